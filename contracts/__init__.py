@@ -1,0 +1,1 @@
+"""The Solidity contracts, their compiled artifacts, and a typed client for them."""

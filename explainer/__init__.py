@@ -1,0 +1,1 @@
+"""SHAP estimation, fixed-point vectors and plots."""

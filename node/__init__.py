@@ -1,0 +1,1 @@
+"""The daemon, and everything that joins the other packages to a chain."""
