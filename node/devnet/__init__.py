@@ -1,0 +1,1 @@
+"""A local chain for trials and tests, on Foundry's Anvil."""

@@ -1,0 +1,1 @@
+"""A sample of MNIST for the demo. README.md credits it."""
