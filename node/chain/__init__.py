@@ -1,0 +1,1 @@
+"""The transport to an EVM chain: requests, transactions and logs. It knows nothing of rounds."""
