@@ -1,0 +1,1 @@
+"""The texts that `init` and the demo write as model.py."""
