@@ -1,15 +1,46 @@
 """The models and settings that a run starts from."""
 
+import math
 from importlib import resources
 
 from .config import TrainingConfig
+from .data.schema import Schema
 
+# The settings are sized for one file split among this many sites, as `simulate` splits it.
+_SITES = 4
+_HOLDOUT = TrainingConfig().holdout
+
+
+def _template(name: str) -> str:
+    return resources.files(__package__).joinpath("templates").joinpath(f"{name}.py").read_text("utf-8")
+
+
+MNIST_CNN = _template("mnist_cnn")
 MNIST_TRAINING = TrainingConfig(rounds=5, batch_size=32, learning_rate=0.03, weight_decay=5e-4, holdout=0.1)
 
 
-def template(name: str) -> str:
-    """The text of a model.py in templates/."""
-    return resources.files(__package__).joinpath("templates", f"{name}.py").read_text(encoding="utf-8")
+def suggest(schema: Schema, rows: int) -> tuple[str, TrainingConfig]:
+    """The text of a model.py and its settings, for a data set of `rows` records."""
+    site_rows = max(1.0, rows * (1 - _HOLDOUT) / _SITES)
+    if len(schema.input_shape) == 3 and schema.input_shape[0] <= 4:
+        return _template("image"), TrainingConfig(
+            epochs=_epochs(site_rows, 32, steps=20),
+            optimizer="adam",
+            learning_rate=0.002,
+            learning_rate_decay=0.9,
+            weight_decay=1e-4,
+        )
+    batch_size = 32 if site_rows < 2000 else 128 if site_rows < 50_000 else 512
+    return _template("table"), TrainingConfig(
+        epochs=_epochs(site_rows, batch_size, steps=20),
+        batch_size=batch_size,
+        optimizer="adam",
+        learning_rate=0.01,
+        learning_rate_decay=0.9,
+        weight_decay=float(f"{min(1 / (_SITES * site_rows), 0.1):.1g}"),
+    )
 
 
-MNIST_CNN = template("mnist_cnn")
+def _epochs(site_rows: float, batch_size: int, steps: int) -> int:
+    """Enough for a small site to take about `steps` steps in a round."""
+    return math.ceil(steps / math.ceil(site_rows / batch_size))

@@ -79,7 +79,7 @@ def create(
 
 
 class Learner:
-    """Executes the blueprint's code, so make one only for an approved run. Use it from one thread at a time."""
+    """Executes the blueprint's code, so make one only for an approved run. Each thread needs its own."""
 
     def __init__(self, blueprint: Blueprint, device: str = "cpu") -> None:
         self.blueprint = blueprint
@@ -132,7 +132,7 @@ class Learner:
         return update
 
     def check_private(self, state: GlobalState) -> None:
-        """Raises unless this model can train under differential privacy. It reads no data and spends nothing."""
+        """Raises unless the model can train under differential privacy. It reads no data."""
         require_opacus()
         rehearsal = PrivateTraining(Spending(1.0, sample_rate=1.0, steps=1), 0.0, max_grad_norm=1.0)
         self.train(

@@ -15,7 +15,7 @@ from .state import Kind, Layout, Slot
 
 
 def frozen_layers(model: nn.Module) -> list[nn.Module]:
-    """Those with parameters, all frozen. They stay in eval mode, so a frozen BatchNorm keeps its statistics."""
+    """Those with parameters, all frozen. They stay in eval mode, so BatchNorm keeps its statistics."""
     return [
         layer for layer in model.modules() if {each.requires_grad for each in layer.parameters()} == {False}
     ]
@@ -93,7 +93,7 @@ def load_pretrained(model: nn.Module, path: Path) -> None:
     }
     if 2 * len(matching) < max(len(offered), 1):
         raise TrainerError(
-            f"Only {len(matching)} of the {len(offered)} tensors in {path} match the model by name and shape. "
+            f"Only {len(matching)} of the {len(offered)} tensors in {path} match by name and shape. "
             f"The file has {sorted(offered)[:3]}, the model {sorted(wanted)[:3]}. Give this model's weights."
         )
     for name, parameter in model.named_parameters():
