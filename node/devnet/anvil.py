@@ -20,7 +20,8 @@ from ..errors import ChainError, ConfigError, NodeError, StateError
 from .binary import anvil_path
 from .state import GOOD, keeping_state, state_arguments
 
-HISTORY_BLOCKS = 64  # bounds how deep a reorg or a read at an older block can go; logs and calldata all stay
+# How deep a reorg or a read at an older block can go, never past a restart. Logs and calldata stay.
+HISTORY_BLOCKS = 64
 PATIENCE_SECONDS = 120  # to load or dump a chain of gigabytes
 PR_SET_PDEATHSIG = 1
 
@@ -28,7 +29,7 @@ PR_SET_PDEATHSIG = 1
 class Devnet:
     """A context manager around a chain. Port 0 takes any free port, and `state` is a folder to keep it in.
 
-    Without `block_time`, each transaction is mined at once. Linux ends the chain with the thread that entered.
+    Without `block_time`, each transaction is mined at once. On Linux it ends with the entering thread.
     """
 
     url: str

@@ -16,12 +16,14 @@ from ..errors import StateError
 DUMP_SECONDS = 30
 POLL_SECONDS = 0.5
 GOOD, DUMP, TAKEN = "chain.json", "dump.json", "taken.json"
+# Each start makes a new genesis block and dumps it. At height 0 it would displace the real one at random.
+UNREACHED_BLOCK = 4_000_000_000
 
 
 def state_arguments(folder: Path) -> list[str]:
     arguments = ["--dump-state", str(folder / DUMP), "--state-interval", str(DUMP_SECONDS)]
     if (folder / GOOD).exists():
-        arguments += ["--load-state", str(folder / GOOD)]
+        arguments += ["--load-state", str(folder / GOOD), "--number", str(UNREACHED_BLOCK)]
     return arguments
 
 
@@ -67,7 +69,7 @@ def adopt_dump(folder: Path) -> None:
         while chunk := taken.read(1 << 20):
             opened += chunk.count(b"{")
             closed += chunk.count(b"}")
-        # Its strings are hex and keywords, so the braces balance only at the end. Parsing would take gigabytes.
+        # Its strings are hex and keywords, so braces balance only at the end. Parsing takes gigabytes.
         if opened == closed > 0:
             os.fsync(taken.fileno())
             (folder / TAKEN).replace(folder / GOOD)
