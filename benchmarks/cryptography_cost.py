@@ -1,6 +1,6 @@
 """CPU seconds of each cryptographic step of a round, as JSON.
 
-    OMP_NUM_THREADS=1 python benchmarks/cryptography_cost.py --parameters 11700000 --repeats 1
+OMP_NUM_THREADS=1 python benchmarks/cryptography_cost.py --parameters 11700000 --repeats 1
 """
 
 import argparse

@@ -55,13 +55,13 @@ def chunk_of(vector: Vector, index: int, layout: Layout) -> NDArray[np.float64]:
     return chunk
 
 
-def slot_signs(public: Words) -> Words:
+def slot_signs(public: Words) -> NDArray[np.float64]:
     """A public, pseudorandom sign for each value of a chunk, read from the chunk's a_j.
 
     Neighbouring weights are alike, and lie in neighbouring chunks. Without the signs those chunks would
     add up or cancel when a sketch folds them, and its reading of an honest norm would stray further.
     """
-    return 1 - 2 * (public & 1)
+    return 1 - 2 * (public & 1).astype(np.float64)
 
 
 def coefficients(chunk: NDArray[np.float64]) -> NDArray[np.float64]:

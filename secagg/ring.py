@@ -34,9 +34,8 @@ def product(left: Words, right: Words | int) -> Words:
     return np.subtract(left * right, multiple, out=multiple)
 
 
-def dot(left: Words, right: Words) -> Words:
-    """The inner product of each row."""
-    return reduce(product(left, right).sum(axis=-1))
+def dot(left: Words, right: Words) -> int:
+    return int(product(left, right).sum()) % MODULUS
 
 
 def words_to_bytes(words: NDArray[np.integer]) -> bytes:

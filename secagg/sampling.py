@@ -21,7 +21,7 @@ def expand(seed: bytes, purpose: bytes, index: int = 0) -> Source:
 def uniform(source: Source, count: int, modulus: int) -> NDArray[np.uint64]:
     """Exactly uniform. Both of our primes lie just under a power of two, so a redraw is very rare."""
     while True:
-        words = np.frombuffer(source(8 * count), "<u8") >> (64 - modulus.bit_length())
+        words = np.frombuffer(source(8 * count), "<u8") >> np.uint64(64 - modulus.bit_length())
         if words.max() < modulus:
             return words
 

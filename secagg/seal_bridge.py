@@ -29,7 +29,7 @@ _STEP_SCALE = 2.0 ** (SCALE_BITS - GRID_BITS)
 _HEADER = struct.Struct("<HBBBBHQ")  # magic, own size, major, minor, compression, reserved, total size
 _METADATA = struct.Struct("<4QBQQQdQ")  # parameters' id, NTT flag, size, degree, primes, scale, correction
 _COUNT = struct.Struct("<Q")
-_MAX_POLYNOMIALS = 6  # in one ciphertext
+_MAX_POLYNOMIALS = 16  # in one ciphertext
 
 
 class ThrowawayCipher:

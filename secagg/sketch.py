@@ -9,6 +9,8 @@ That is linear in the key s, so a share of the key gives a share of the row. Wit
 because g and c each keep half of the energy, and encoding keeps 2 / DEGREE of it.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,43 +34,37 @@ class Sketcher:
     """One round's projections. All the work that doesn't depend on an update is done here, once."""
 
     def __init__(self, scheme: Scheme, seed: bytes, direction: Vector | None = None) -> None:
-        chunks = scheme.layout.chunks
-        self._blocks = [range(start, min(start + _BLOCK, chunks)) for start in range(0, chunks, _BLOCK)]
-        self._multipliers = ternary(expand(seed, b"multipliers"), SKETCH_ROWS, chunks).astype(np.float64)
+        self._chunks = scheme.layout.chunks
+        self._multipliers = ternary(expand(seed, b"multipliers"), SKETCH_ROWS, self._chunks)
         self._rows = _dual(ternary(expand(seed, b"rows"), SKETCH_ROWS, DEGREE))
         self._probe = None if direction is None else _dual(probe_of(direction, scheme))
-
-        folded = np.zeros((SKETCH_ROWS, DEGREE), dtype=np.int64)
-        probed = np.zeros(DEGREE, dtype=np.int64)
-        for block in self._blocks:
-            self._fold(np.stack([scheme.public(index) for index in block]), block, folded, probed)
-        self._key_rows = reduce(product(self._rows, folded))
-        self._key_probe = probed
+        self._key_rows = self._project(scheme.public)
 
     def share(self, ciphertext: Ciphertext, key_share: Key) -> bytes:
         """This validator's share of each row, and then of the direction's, as the contract reads them."""
-        if ciphertext.shape != (self._multipliers.shape[1], DEGREE):
+        if ciphertext.shape != (self._chunks, DEGREE):
             raise SecaggError("The ciphertext was made for a model of another size.")
-        folded = np.zeros((SKETCH_ROWS, DEGREE), dtype=np.int64)
-        probed = np.zeros(DEGREE, dtype=np.int64)
-        for block in self._blocks:
-            self._fold(ciphertext[block.start : block.stop], block, folded, probed)
-        sums = dot(self._rows, folded) + dot(self._key_rows, key_share)
-        if self._probe is not None:
-            sums = np.append(sums, reduce(probed + product(self._key_probe, key_share)).sum())
-        return to_contract_words(reduce(product(reduce(sums), _INVERSE_DEGREE)))
+        rows = zip(self._project(ciphertext.__getitem__), self._key_rows, strict=True)
+        sums = [int(row.sum()) + dot(key_row, key_share) for row, key_row in rows]
+        return to_contract_words(np.array([total * _INVERSE_DEGREE % MODULUS for total in sums]))
 
-    def _fold(self, chunks: Words, block: range, folded: Words, probed: Words) -> None:
-        """Add a block of chunks to `folded` under each row's multipliers, and to `probed` under the probe."""
-        exact = self._multipliers[:, block.start : block.stop] @ chunks.astype(np.float64)
-        folded[:] = reduce(folded + exact.astype(np.int64))
-        if self._probe is not None:
-            probed[:] = reduce(probed + product(self._probe[block.start : block.stop], chunks).sum(axis=0))
+    def _project(self, chunk_at: Callable[[int], Words]) -> list[Words]:
+        """For each row, the ring element g_r(1/X) * sum_j c_rj * chunk_j. Then the probe's, if any.
+
+        Products go one ring element at a time, which keeps their temporaries in the cache.
+        """
+        folded = [np.zeros(DEGREE, dtype=np.int64)] * SKETCH_ROWS
+        probed = np.zeros(DEGREE, dtype=np.int64)
+        for start in range(0, self._chunks, _BLOCK):
+            chunks = [chunk_at(index) for index in range(start, min(start + _BLOCK, self._chunks))]
+            exact = self._multipliers[:, start : start + _BLOCK] @ np.array(chunks, dtype=np.float64)
+            folded = [reduce(old + new.astype(np.int64)) for old, new in zip(folded, exact, strict=True)]
+            if self._probe is not None:
+                probed = reduce(sum(map(product, self._probe[start:], chunks), start=probed))
+        projected = [reduce(product(row, total)) for row, total in zip(self._rows, folded, strict=True)]
+        return projected if self._probe is None else [*projected, probed]
 
 
 def _dual(polynomials: NDArray[np.signedinteger]) -> Words:
-    """NTT(g(1/X)), whose inner product with NTT(m) is DEGREE * <g, m>.
-
-    In SEAL's bit-reversed order, the roots that are each other's inverses lie at mirrored places.
-    """
-    return ntt(polynomials)[:, ::-1]
+    """NTT(g(1/X)) of each row g. Its inner product with NTT(m) is DEGREE * <g, m>."""
+    return ntt(np.concatenate([polynomials[:, :1], -polynomials[:, :0:-1]], axis=1))
