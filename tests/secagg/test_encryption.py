@@ -2,6 +2,7 @@ import math
 import multiprocessing
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -176,3 +177,13 @@ def test_forks_draw_their_own_keys_and_noise():
         assert child.exitcode == 0
     keys, noises = zip(*(results.get() for _ in range(3)), strict=True)
     assert len(set(keys)) == len(set(noises)) == 3
+
+
+def test_without_memory_files_words_pass_through_a_folder_that_is_removed(update_of, monkeypatch, tmp_path):
+    monkeypatch.setattr(seal_bridge, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with seal_bridge.scratch_file() as scratch:
+        assert scratch.is_relative_to(tmp_path)
+    updates = [update_of(5000, 1)]
+    assert encrypted_mean(SMALL, updates, [1.0], 1.0).tobytes() == plain_mean(updates, [1.0], 1.0).tobytes()
+    assert not list(tmp_path.iterdir())
