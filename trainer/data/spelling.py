@@ -2,28 +2,42 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+from itertools import islice
 
-_DECIMAL = re.compile(r"([+-]?)(\d+)(?:[.,](\d*))?")
-_DASHES = str.maketrans(
-    "\u2212\u2010\u2011\u2013\u2014\u2018\u2019\u201c\u201d", "-----''\"\"", "\u200b\ufeff"
+# A comma before exactly three digits may group thousands, so "1,000" is not taken for 1.
+_DECIMAL = re.compile(r"[+-]?[0-9]{1,28}(\.[0-9]*|,(?![0-9]{3}$)[0-9]+)?(e[+-][0-9]{1,2})?")
+_PLAIN = str.maketrans(
+    "\u2212\u2010\u2011\u2013\u2014\u2018\u2019\u201c\u201d", "-----''\"\"", "\0\u200b\ufeff"
 )
+_QUOTED_LENGTH = 40
 
 
 def tidy(text: str) -> str:
-    """The text with plain dashes and quotes, and single spaces between its words."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_DASHES).split())
+    """The text with plain digits, dashes and quotes, and single spaces between its words."""
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN).split())
 
 
 def name_key(name: str) -> str:
     """Equal for `Blood Pressure`, `blood_pressure` and `BLOOD-PRESSURE`."""
-    return re.sub(r"(?<=\w)[ _-]+(?=\w)", " ", tidy(name).casefold())
+    return re.sub(r"(?<=[^\W_])[ _-]+(?=[^\W_])", " ", tidy(name).casefold())
 
 
 def value_key(value: str) -> str:
-    """Equal for `Yes`, ` yes` and `YES.`, and for `1`, `1.0` and `1,0`."""
+    """Equal for `Yes`, ` yes` and `YES.`, and for `1`, `01`, `1.0` and `1,0`."""
     text = tidy(value).casefold()
-    text = text.removesuffix(".") or text
-    if match := _DECIMAL.fullmatch(text):
-        sign, whole, fraction = match.groups("")
-        return f"{sign.strip('+')}{whole}.{fraction}".rstrip("0").rstrip(".")
+    text = text.rstrip(". ") or text
+    if _DECIMAL.fullmatch(text):
+        return f"{Decimal(text.replace(',', '.')).normalize() + 0:f}"
     return text
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: short, and with its control characters escaped."""
+    return repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "...")
+
+
+def listed(texts: Iterable[str], most: int = 12) -> str:
+    shown = [quoted(text) for text in islice(texts, most + 1)]
+    return ", ".join([*shown[:most], "..."] if len(shown) > most else shown)

@@ -1,0 +1,155 @@
+"""Telling a column's kind from a sample of its cells. Ranges are placeholders until the whole file is read."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+
+from ..errors import DataError
+from .cells import NO_NUMBER, NO_VALUE, date_readings, number_readings
+from .conventions import Readings
+from .draft_values import are_classes
+from .schema import CategoryColumn, Column, DateColumn, DroppedColumn, LabelColumn, NumberColumn, TargetColumn
+from .spelling import listed, name_key, quoted, tidy, value_key
+
+LEAST_ROWS_PER_CATEGORY = 5
+MOST_DRAFTED_CLASSES = 1000
+_MOST_CATEGORIES = 100
+_UNKNOWN_RANGE = (0.0, 1.0)
+_ID_NAME = re.compile(
+    r"(^| )(id|uuid|guid|key)$|^(id|index|unnamed: 0)( |$)|(record|patient|row|case|account) (no|nr|number)\.?$"
+)
+_PERSONAL_NAME = re.compile(
+    r"((first|last|full|given|family|patient|customer) ?|sur)?name|(e ?mail|home|street)? ?address|e ?mail|"
+    r"((tele)?phone|mobile)( number)?|ssn|mrn|iban"
+)
+_LEADING_ZERO = re.compile(r"0[0-9]+")
+_WITH_UNIT = re.compile(r"[+-]?[0-9][0-9.,]* ?[^0-9 ]{1,8}")
+
+
+class Values:
+    """The distinct values among some cells, each under its commonest spelling, commonest first."""
+
+    def __init__(self, cells: Counter[str], markers: frozenset[str]) -> None:
+        spellings: dict[str, str] = {}
+        counts: Counter[str] = Counter()
+        for cell, count in cells.most_common():
+            counts[spellings.setdefault(value_key(cell), tidy(cell))] += count
+        self.missing = sorted(spellings[key] for key in markers & spellings.keys())
+        self.counts = {value: count for value, count in counts.most_common() if value not in self.missing}
+        self.total = sum(self.counts.values())
+
+
+def draft_feature(name: str, cells: list[str], notes: list[str]) -> Column:
+    def dropped(reason: str) -> DroppedColumn:
+        notes.append(f"Dropped {quoted(name)}: {reason}.")
+        return DroppedColumn(name=name, kind="dropped")
+
+    counts = Counter(cells)
+    values, amounts = Values(counts, NO_VALUE), Values(counts, NO_NUMBER)
+    if not values.counts:
+        return dropped("it is empty")
+    if len(values.counts) == 1 and not values.missing:
+        return dropped("it has the same value in every row")
+    words = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    if _PERSONAL_NAME.fullmatch(words) and len(values.counts) > 10:
+        return dropped("its name says that it identifies people")
+    if _ID_NAME.search(words) and len(values.counts) > min(
+        _MOST_CATEGORIES, values.total / LEAST_ROWS_PER_CATEGORY
+    ):
+        return dropped("it is an id")
+    is_coded = _ID_NAME.search(words) or any(map(_LEADING_ZERO.fullmatch, values.counts))
+    if not is_coded and (markers := _markers_among(amounts, number_readings)) is not None:
+        if _counts_rows(cells):
+            return dropped("it numbers the rows, like an id")
+        return NumberColumn(name=name, kind="number", range=_UNKNOWN_RANGE, missing=markers)
+    if (markers := _markers_among(amounts, date_readings)) is not None:
+        return DateColumn(name=name, kind="date", years=(1970, 1970), missing=markers)
+    common = [value for value, count in values.counts.items() if count >= LEAST_ROWS_PER_CATEGORY][
+        :_MOST_CATEGORIES
+    ]
+    if 4 * sum(values.counts[value] for value in common) < values.total:
+        if all(map(_WITH_UNIT.fullmatch, amounts.counts)):
+            return dropped("its numbers carry units. To use it, leave only the numbers in its cells")
+        return dropped("its values seldom repeat, like an id or free text")
+    if rare := len(values.counts) - len(common):
+        notes.append(
+            f'Pooled {rare:,} rare values of {quoted(name)} as "other", so the schema doesn\'t show them.'
+        )
+    return CategoryColumn(name=name, kind="category", categories=in_order(common), missing=values.missing)
+
+
+def draft_target(name: str, cells: Counter[str], notes: list[str]) -> LabelColumn | TargetColumn:
+    """`cells` counts the whole column, so that no rare class is missed."""
+    amounts = Values(cells, NO_NUMBER)
+    if (markers := _markers_among(amounts, number_readings)) is not None:
+        numbers = {value: _number(value) for value in amounts.counts if number_readings(value)}
+        repeated = np.repeat([*numbers.values()], [min(amounts.counts[value], 100) for value in numbers])
+        if not are_classes(repeated):
+            notes.append(
+                f'{quoted(name)} is predicted as a number. For classes, give it kind = "label" and `classes`.'
+            )
+            return TargetColumn(name=name, kind="target", range=_UNKNOWN_RANGE, missing=markers)
+    values = Values(cells, NO_VALUE) if markers is None else amounts
+    if len(values.counts) < 2:
+        raise DataError(
+            f"The target {quoted(name)} has {'one value' if values.counts else 'no values'}, so there is nothing "
+            "to learn. Choose another --target, or draft from a file that has every class."
+        )
+    if len(values.counts) > min(MOST_DRAFTED_CLASSES, max(10, values.total / 2)):
+        raise DataError(
+            f"The target {quoted(name)} is neither plain numbers nor a few classes: it has {len(values.counts):,} "
+            f"different values, like {listed(values.counts, 3)}. Correct them, or choose another --target."
+        )
+    if rare := [value for value, count in values.counts.items() if count < LEAST_ROWS_PER_CATEGORY]:
+        notes.append(
+            f"The schema shows the classes {listed(rare)}, which have fewer than {LEAST_ROWS_PER_CATEGORY} rows. "
+            "Correct them if they are misspelt."
+        )
+    return LabelColumn(name=name, kind="label", classes=in_order([*values.counts]), missing=values.missing)
+
+
+def in_order(values: list[str]) -> list[str]:
+    """By value, not by frequency: the order tells nothing, and puts "yes" and 1 after "no" and 0."""
+    if not all(map(number_readings, values)):
+        return sorted(values, key=value_key)
+    return [
+        value_key(value) if value.endswith((".0", ",0")) else value for value in sorted(values, key=_number)
+    ]
+
+
+def _markers_among(values: Values, readings: Readings) -> list[str] | None:
+    """The column's missing markers, if it holds what `readings` reads. One common word among many numbers is
+    a marker. A few stray cells don't make it text: reading the file will point them out."""
+    strays: dict[str, int] = {}
+    for value, count in values.counts.items():
+        if not readings(value):
+            strays[value] = count
+            if len(strays) > max(2, len(values.counts) / 5):
+                return None
+    readable = len(values.counts) - len(strays)
+    if readable == 0 or (strays and readable < 10):
+        return None
+    words = [
+        value for value, count in strays.items() if count >= LEAST_ROWS_PER_CATEGORY and len(strays) <= 2
+    ]
+    return (
+        values.missing + words
+        if sum(strays[each] for each in strays if each not in words) < values.total / 10
+        else None
+    )
+
+
+def _number(value: str) -> float:
+    return next(iter(number_readings(value).values()))
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    """Whole numbers that never repeat, and that rise evenly, leave few gaps or are very long."""
+    keys = [value_key(cell) for cell in cells]
+    if len(keys) < 20 or len(set(keys)) < len(keys) or not all(map(str.isdecimal, keys)):
+        return False
+    numbers = [float(key) for key in keys]
+    steps = [later - earlier for earlier, later in pairwise(numbers)]
+    return max(numbers) - min(numbers) < 1.5 * len(numbers) or min(steps) == max(steps) or min(numbers) > 1e8
