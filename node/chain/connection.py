@@ -98,7 +98,7 @@ class Connection:
 
 def is_json_rpc(reply: Any) -> bool:
     answers = reply if isinstance(reply, list) else [reply]
-    return all(
+    return bool(answers) and all(
         isinstance(answer, dict) and ("result" in answer or isinstance(answer.get("error"), dict))
         for answer in answers
     )

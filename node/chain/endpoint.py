@@ -66,6 +66,8 @@ class Endpoint(BaseModel):
         if self.proxy or is_loopback(host) or proxy_bypass(host):
             return self.proxy
         proxy = getproxies().get(parts.scheme)
+        if proxy and "://" not in proxy:
+            proxy = f"http://{proxy}"
         if proxy and not is_url(proxy, SCHEMES["proxy"]):
             raise ConfigError(f"{parts.scheme.upper()}_PROXY must look like http://host:port.")
         return proxy

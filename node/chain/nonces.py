@@ -53,6 +53,7 @@ class Ticket:
     nonce: int
     fees: Fees
     hashes: list[str] = field(default_factory=list)
+    copies: int = 0
 
 
 class NonceQueue:
@@ -133,17 +134,23 @@ class NonceQueue:
 
     def _broadcast(self, ticket: Ticket) -> Refused | None:
         raw = self._signer.sign(ticket.transaction, self._rpc.chain_id, ticket.nonce, ticket.fees)
-        if (transaction_hash := to_hex(keccak256(raw))) not in ticket.hashes:
-            ticket.hashes.append(transaction_hash)
-        try:
-            self._rpc.request("eth_sendRawTransaction", to_hex(raw))
-        except Refused as refusal:
-            return None if ALREADY_KNOWN.search(refusal.reason) else refusal
-        return None
+        transaction_hash = to_hex(keccak256(raw))
+
+        def attempt() -> object:
+            # Ask before sending a second copy: Ganache would run a key's first transaction again.
+            if transaction_hash not in ticket.hashes:
+                ticket.hashes.append(transaction_hash)
+            elif isinstance(self._rpc.attempt("eth_getTransactionByHash", transaction_hash), dict):
+                return None
+            ticket.copies += 1
+            return self._rpc.attempt("eth_sendRawTransaction", to_hex(raw))
+
+        outcome = self._rpc.patience.persist(attempt)
+        return outcome if isinstance(outcome, Refused) and not ALREADY_KNOWN.search(outcome.reason) else None
 
     def _got_through(self, ticket: Ticket, refusal: Refused) -> bool:
         """After a lost reply, the node may refuse a transaction because it took the first copy."""
-        if not refusal.repeated:
+        if ticket.copies == 1:
             return False
         deadline = time.monotonic() + (SETTLE_SECONDS if NONCE_USED.search(refusal.reason) else 0)
         while self._rpc.request("eth_getTransactionByHash", ticket.hashes[-1]) is None:

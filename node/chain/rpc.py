@@ -25,12 +25,11 @@ Topics = Sequence[bytes | Sequence[bytes] | None]
 
 
 class Refused(ChainError):
-    """The node answered with an error. If `repeated`, an earlier copy of the request may have got through."""
+    """The node answered with an error."""
 
-    def __init__(self, message: str, reason: str, repeated: bool) -> None:
+    def __init__(self, message: str, reason: str) -> None:
         super().__init__(message)
         self.reason = reason
-        self.repeated = repeated
 
 
 class Reverted(ChainError):
@@ -70,10 +69,16 @@ class Rpc:
         """Like `batch`, with a `Refused` or `Reverted` in the place of each call that failed."""
         if not calls:
             return []
-        if len(calls) <= LONGEST_BATCH and (outcomes := self._exchange(calls)):
+        fits = len(calls) <= LONGEST_BATCH
+        if fits and (outcomes := self.patience.persist(lambda: self._exchange(calls))):
             return outcomes
         half = len(calls) // 2
         return self.outcomes(calls[:half]) + self.outcomes(calls[half:])
+
+    def attempt(self, method: str, *params: Any) -> Any:
+        """One try, for a request that must not be repeated blindly. Gives an outcome, or raises `Outage`."""
+        [outcome] = self._exchange([(method, *params)]) or [None]
+        return outcome
 
     @cached_property
     def chain_id(self) -> int:
@@ -144,30 +149,18 @@ class Rpc:
             {"jsonrpc": "2.0", "id": position, "method": call[0], "params": call[1:]}
             for position, call in enumerate(calls)
         ]
-        attempts = 0
+        reply = self._connection.exchange(requests if len(calls) > 1 else requests[0])
+        answers = reply if isinstance(reply, list) else [reply]
+        if any(is_busy(answer.get("error")) for answer in answers):
+            raise Outage(f"The RPC at {self.endpoint} is busy. Check its rate limit.")
+        if len(calls) > 1:
+            by_id = {answer.get("id"): answer for answer in answers}
+            if by_id.keys() != set(range(len(calls))):
+                return None
+            answers = [by_id[position] for position in range(len(calls))]
+        return [self._outcome(call[0], answer) for call, answer in zip(calls, answers, strict=False)]
 
-        def attempt() -> list[Any] | None:
-            nonlocal attempts
-            attempts += 1
-            reply = self._connection.exchange(requests if len(calls) > 1 else requests[0])
-            answers = reply if isinstance(reply, list) else [reply]
-            if any(is_busy(answer.get("error")) for answer in answers):
-                raise Outage(f"The RPC at {self.endpoint} is busy. Check its rate limit.")
-            if len(calls) > 1:
-                by_id = {answer.get("id"): answer for answer in answers}
-                if by_id.keys() != set(range(len(calls))):
-                    return None
-                answers = [by_id[position] for position in range(len(calls))]
-            elif len(answers) != 1:
-                raise Outage(f"The RPC at {self.endpoint} doesn't answer in JSON-RPC. Check rpc.url.")
-            return [
-                self._outcome(call[0], answer, repeated=attempts > 1)
-                for call, answer in zip(calls, answers, strict=True)
-            ]
-
-        return self.patience.persist(attempt)
-
-    def _outcome(self, method: str, answer: dict[str, Any], repeated: bool) -> Any:
+    def _outcome(self, method: str, answer: dict[str, Any]) -> Any:
         error = answer.get("error")
         if not error:
             return answer.get("result")
@@ -175,7 +168,7 @@ class Rpc:
         if method in ("eth_call", "eth_estimateGas") and "revert" in message.lower():
             return Reverted(revert_data(error))
         reason = self.endpoint.redact(message)
-        return Refused(f"The RPC at {self.endpoint} refused {method}: {reason}", reason, repeated)
+        return Refused(f"The RPC at {self.endpoint} refused {method}: {reason}", reason)
 
 
 def is_busy(error: dict[str, Any] | None) -> bool:

@@ -117,8 +117,8 @@ class CalldataStore:
 def check_fits_in_calldata(size: int) -> None:
     if size > MAX_CALLDATA_PAYLOAD:
         raise ConfigError(
-            f"A payload of {size / 1e6:,.1f} MB is above the {MAX_CALLDATA_PAYLOAD // 10**6} MB that calldata "
-            "carries. Deploy the federation with the S3 payload store, or use a smaller model."
+            f"A payload of {size / 1e6:,.1f} MB is above the {MAX_CALLDATA_PAYLOAD // 10**6} MB that "
+            "calldata carries. Deploy the federation with the S3 payload store, or use a smaller model."
         )
 
 
