@@ -32,18 +32,20 @@ def feature_count(raw_shape: Sequence[int], method: Method) -> int:
 
 def patch_of_pixel(height: int, width: int) -> np.ndarray:
     """Each pixel's patch number, as (height, width). A side under 7 pixels leaves some patches empty."""
-    return (np.arange(height) * GRID // height)[:, None] * GRID + np.arange(width) * GRID // width
+    return _bands(height)[:, None] * GRID + _bands(width)
+
+
+def levels(rows: np.ndarray) -> np.ndarray:
+    """One number for each feature, as (rows, features): a table's cell, or the sum of a patch's pixels."""
+    if rows.ndim == 2:
+        return rows
+    down, across = (np.eye(GRID, dtype=np.float32)[_bands(side)] for side in rows.shape[2:])
+    return (down.T @ rows.sum(axis=1, dtype=np.float32) @ across).reshape(len(rows), -1)
 
 
 def differing(row: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Where each of `others` differs from `row`, as (others, features). Two missing cells are equal."""
-    cells = (others != row) & ~(np.isnan(others) & np.isnan(row))
-    if row.ndim == 1:
-        return cells
-    patches = np.zeros((len(others), GRID * GRID), dtype=bool)
-    image, y, x = np.nonzero(cells.any(axis=1))
-    patches[image, patch_of_pixel(*row.shape[1:])[y, x]] = True
-    return patches
+    return levels((others != row) & ~(np.isnan(others) & np.isnan(row))) > 0
 
 
 def per_cell(per_feature: np.ndarray, raw_shape: Sequence[int]) -> np.ndarray:
@@ -56,3 +58,7 @@ def per_cell(per_feature: np.ndarray, raw_shape: Sequence[int]) -> np.ndarray:
 def mix(row: np.ndarray, others: np.ndarray, coalitions: np.ndarray) -> np.ndarray:
     """Each of `others`, with the features in its coalition taken from `row`."""
     return np.where(per_cell(coalitions, row.shape), row, others)
+
+
+def _bands(side: int) -> np.ndarray:
+    return np.arange(side) * GRID // side

@@ -19,13 +19,31 @@ def shapley_values(
         evaluations = 2 * draws * feature_count(row.shape, "permutation")
         if exact.fits(pool.scorer, row[None], pool.background, evaluations):
             return exact.shapley_values(pool.scorer, row, pool.background)[:, wanted]
-        draws = len(pool) * round(draws / len(pool))  # every row equally often
+        everyone = np.tile(np.arange(len(pool)), round(draws / len(pool)))
+        return _walks(pool, everyone, row, output, wanted, rng).mean(axis=0)
 
-    positions = pool.draw(draws, rng)
-    samples = np.concatenate(
-        [_walk(pool, positions[batch], row, output, wanted, rng) for batch in pool.scorer.batches(draws)]
+    halves = np.stack([pool.draw(draws // 2, rng), pool.draw(draws // 2, rng)])
+    samples = _walks(pool, halves.ravel(), row, output, wanted, rng)
+    trends = pool.trends.at(halves.ravel(), wanted)
+    shape = (*halves.shape, *samples.shape[1:])
+    return _corrected_mean(
+        samples.reshape(shape),
+        trends.reshape(shape),
+        pool.trends.variance[:, wanted],
+        (output - pool.base)[wanted],
     )
-    return _mean_summing_to((output - pool.base)[wanted], samples)
+
+
+def _walks(
+    pool: Pool,
+    positions: np.ndarray,
+    row: np.ndarray,
+    output: np.ndarray,
+    wanted: slice,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    batches = pool.scorer.batches(len(positions))
+    return np.concatenate([_walk(pool, positions[batch], row, output, wanted, rng) for batch in batches])
 
 
 def _walk(
@@ -55,29 +73,32 @@ def _walk(
     lead[:, 0] = -gap
     for batch in pool.scorer.batches(len(walk)):
         starts, coalitions = others[walk[batch]], turn[walk[batch]] < step[batch, None]
-        forward = pool.scorer.score(mix(row, starts, coalitions))
-        reverse = pool.scorer.score(mix(row, starts, ~coalitions))
-        lead[walk[batch], step[batch]] = (forward - reverse)[:, wanted]
+        mixed = np.concatenate([mix(row, starts, coalitions), mix(row, starts, ~coalitions)])
+        scores = pool.scorer.score(mixed)[:, wanted]
+        lead[walk[batch], step[batch]] = scores[: len(starts)] - scores[len(starts) :]
     changes = np.diff(lead, axis=1) / 2
     return changes[np.arange(len(others))[:, None], turn] * differs[:, :, None]
 
 
-def _mean_summing_to(target: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    """The samples' mean, corrected by how far their totals miss the known one (a control variate).
+def _corrected_mean(
+    samples: np.ndarray, trends: np.ndarray, trend_variance: np.ndarray, total: np.ndarray
+) -> np.ndarray:
+    """The mean of (halves, draws, features, outputs), less the noise that two known means reveal.
 
-    Each feature takes a share of the residual by its covariance with the total. Where the totals vary less
-    than the residual, that regression would extrapolate, and the shares shade into the values' sizes.
+    Over the pool each trend averages zero, and the values sum to `total`. Each half is corrected with
+    coefficients from the other, which keeps the estimate unbiased however few its draws. A bias would be the
+    same at every site, and stay in their mean.
     """
-    values = samples.mean(axis=0)
-    residual = target - values.sum(axis=0)
-    totals = samples.sum(axis=1)
-    covariance = np.einsum("sfo,so->fo", samples, totals - totals.mean(axis=0)) / len(samples)
-    shares = covariance + residual**2 * shares_by_size(values)
-    whole = shares.sum(axis=0)
-    return values + shares * np.divide(residual, whole, out=np.zeros_like(whole), where=whole > 0)
+    means, imbalance = samples.mean(axis=1), trends.mean(axis=1)
+    samples, trends = samples - means[:, None], trends - imbalance[:, None]
+    spread = np.maximum((trends**2).mean(axis=1), trend_variance) + np.finfo(float).tiny
+    slopes = (samples * trends).mean(axis=1) / spread
+    values = means - slopes[::-1] * imbalance
+    residual = total - values.sum(axis=1, keepdims=True)
+    return (values + residual * shares_by_size((samples**2).mean(axis=1))[::-1]).mean(axis=0)
 
 
 def shares_by_size(values: np.ndarray) -> np.ndarray:
-    """Shares in proportion to |values| that sum to one over the features, and are equal if all are zero."""
-    sizes = np.abs(values) + ~values.any(axis=0)
-    return sizes / sizes.sum(axis=0)
+    """Shares of one over the features of (..., features, outputs): by |value|, or equal if all are zero."""
+    sizes = np.abs(values) + ~values.any(axis=-2, keepdims=True)
+    return sizes / sizes.sum(axis=-2, keepdims=True)
