@@ -30,14 +30,16 @@ def suggest(schema: Schema, rows: int) -> tuple[str, TrainingConfig]:
             learning_rate_decay=0.9,
             weight_decay=1e-4,
         )
+    # About the penalty of ordinary logistic regression. Two logits share one weight, which halves theirs.
+    penalty = 2.0 if schema.outputs <= 2 else 0.7
     batch_size = 32 if site_rows < 2000 else 128 if site_rows < 50_000 else 512
     return _template("table"), TrainingConfig(
         epochs=_epochs(site_rows, batch_size, steps=20),
         batch_size=batch_size,
         optimizer="adam",
-        learning_rate=0.01,
+        learning_rate=0.02,
         learning_rate_decay=0.9,
-        weight_decay=float(f"{min(1 / (_SITES * site_rows), 0.1):.1g}"),
+        weight_decay=float(f"{min(penalty / (_SITES * site_rows), 0.1):.2g}"),
     )
 
 

@@ -10,6 +10,8 @@ from torch import nn
 
 HIDDEN_UNITS = 64
 DROPOUT = 0.2
+# A small factor makes weight decay bite harder on the network, so a small table stays nearly linear.
+NETWORK_FACTOR = 0.125
 
 
 class LinearPlusNetwork(nn.Module):
@@ -24,7 +26,7 @@ class LinearPlusNetwork(nn.Module):
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         rows = rows.flatten(1)
-        return self.linear(rows) + self.correction(self.hidden(rows))
+        return self.linear(rows) + NETWORK_FACTOR * self.correction(self.hidden(rows))
 
 
 def build_model(schema) -> nn.Module:
