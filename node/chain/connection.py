@@ -7,6 +7,7 @@ from typing import Any
 
 import urllib3
 from pydantic_core import from_json
+from urllib3.util import parse_url
 
 from ..errors import ChainError
 from .endpoint import Endpoint, basic_auth, origin, without_credentials
@@ -38,7 +39,7 @@ class Connection:
                 maxsize=KEPT_CONNECTIONS,
             )
         else:
-            self._target = urllib3.util.parse_url(url).request_uri
+            self._target = parse_url(url).request_uri
             self._pool = urllib3.PoolManager(ssl_context=tls, maxsize=KEPT_CONNECTIONS).connection_from_url(
                 url
             )

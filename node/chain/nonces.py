@@ -13,11 +13,13 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
+from eth_hash.auto import keccak
+
 from ...contracts.abi import Transaction
 from .fees import TRANSACTION_GAS, Fees, Market, bumped, read_market
 from .patience import Outage
 from .rpc import Refused, Rpc, to_hex
-from .signer import Signer, keccak256
+from .signer import Signer
 
 STUCK_BLOCKS = 3
 SETTLE_SECONDS = 5.0
@@ -134,7 +136,7 @@ class NonceQueue:
 
     def _broadcast(self, ticket: Ticket) -> Refused | None:
         raw = self._signer.sign(ticket.transaction, self._rpc.chain_id, ticket.nonce, ticket.fees)
-        transaction_hash = to_hex(keccak256(raw))
+        transaction_hash = to_hex(keccak(raw))
 
         def attempt() -> object:
             # Ask before sending a second copy: Ganache would run a key's first transaction again.

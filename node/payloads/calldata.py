@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...contracts.abi import Transaction
+from ...contracts.abi import Contract, Transaction
 from ..chain.fees import FLOOR_GAS_PER_BYTE, TRANSACTION_GAS
 from ..chain.patience import Outage
 from ..chain.rpc import Behind, Rpc, from_hex, to_hex
-from ..chain.signer import keccak256
 from ..errors import ChainError, ConfigError
 from .digest import CHUNK, EMPTY_DIGEST, chunks, extend
 from .store import PayloadMissing
@@ -16,11 +15,7 @@ MAX_CALLDATA_PAYLOAD = 64_000_000
 BOOKKEEPING_GAS = 100_000
 CHUNKS_PER_REQUEST = 16
 BLOCKS_PER_SEARCH = 200
-WORD = 32
-
-APPEND = keccak256(b"append(bytes32,bytes)")[:4]
-LOCATE = keccak256(b"locate(bytes32)")[:4]
-CHUNK_APPENDED = keccak256(b"ChunkAppended(bytes32,bytes32)")
+SELECTOR, WORD = 4, 32
 
 
 class Location(NamedTuple):
@@ -32,16 +27,16 @@ class Location(NamedTuple):
 class CalldataStore:
     def __init__(self, rpc: Rpc, payloads_address: str) -> None:
         self._rpc = rpc
-        self._address = payloads_address
+        self._contract = Contract("Payloads", payloads_address)
 
     def stage(self, data: bytes) -> tuple[bytes, list[Transaction]]:
         check_fits_in_calldata(len(data))
         digest, transactions = EMPTY_DIGEST, []
         for chunk in chunks(data):
-            call = encode_append(digest, chunk)
+            call = self._contract.encode("append", digest, bytes(chunk))
             # The price of calldata at its floor also covers copying and hashing it.
             gas = TRANSACTION_GAS + FLOOR_GAS_PER_BYTE * len(call) + BOOKKEEPING_GAS
-            transactions.append(Transaction(self._address, call, gas))
+            transactions.append(Transaction(self._contract.address, call, gas))
             digest = extend(digest, chunk)
         return digest, transactions
 
@@ -63,24 +58,25 @@ class CalldataStore:
         return b"".join(parts)
 
     def _locate(self, digest: bytes) -> Location:
-        reply = self._rpc.call(self._address, LOCATE + digest)
+        reply = self._rpc.call(self._contract.address, self._contract.encode("locate", digest))
         if len(reply) != 3 * WORD:
             raise ChainError(
-                f"There is no Payloads contract at {self._address} on the chain at {self._rpc.endpoint}. "
+                f"There is no Payloads contract at {self._contract.address} on {self._rpc.endpoint}. "
                 "Check rpc.url, or deploy again if the chain was wiped."
             )
-        return Location(*(read_word(reply, position * WORD) for position in range(3)))
+        return Location(*self._contract.decode("locate", reply))
 
     def _trace(self, digest: bytes, location: Location) -> list[bytes]:
         """The hashes of the payload's transactions, found by following each chunk back to its prefix.
 
         Gaps between chunks are jumped, so a sender can't make us search a long stretch of the chain.
         """
+        topics = [self._contract.topic("ChunkAppended")]
         wanted, last, transactions = digest, location.last_block, []
         while True:
             first, sought = max(location.first_block, last - BLOCKS_PER_SEARCH + 1), wanted
             try:
-                logs = self._rpc.logs([self._address], first, last, [CHUNK_APPENDED])
+                logs = self._rpc.logs([self._contract.address], first, last, topics)
             except Behind:
                 raise self._withheld(digest) from None
             for log in reversed(logs):
@@ -122,18 +118,13 @@ def check_fits_in_calldata(size: int) -> None:
         )
 
 
-def encode_append(prefix: bytes, chunk: memoryview) -> bytes:
-    offset, length, padding = (2 * WORD).to_bytes(WORD), len(chunk).to_bytes(WORD), bytes(-len(chunk) % WORD)
-    return b"".join((APPEND, prefix, offset, length, chunk, padding))
-
-
 def decode_chunk(call: bytes) -> memoryview:
     """The `chunk` argument, wherever the sender's encoding put it. Any input gives at most one chunk."""
-    arguments = memoryview(call)[len(APPEND) :]
+    arguments = memoryview(call)[SELECTOR:]
     offset = read_word(arguments, WORD)
     length = min(read_word(arguments, offset), CHUNK)
     return arguments[offset + WORD : offset + WORD + length]
 
 
-def read_word(data: bytes | memoryview, start: int) -> int:
+def read_word(data: memoryview, start: int) -> int:
     return int.from_bytes(data[start : start + WORD])
