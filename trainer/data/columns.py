@@ -3,7 +3,7 @@
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -27,6 +27,14 @@ from .spelling import listed, quoted, value_key
 _MOST_REMEMBERED = 4096
 _POINT_MAY_GROUP = re.compile(r"(?<![^\s+-])[1-9][0-9]{0,2}\.[0-9]{3}(?!\S)")
 _OR_MISSING = "or list it under the column's `missing` in the schema"
+_WHICH_MARK = (
+    "may hold a decimal mark or a thousands separator, and the other numbers don't settle which. "
+    "Save the file with commas between cells, decimal points and no thousands separators."
+)
+_WHICH_ORDER = (
+    "may have the day or the month first, and the other dates don't settle which. Write dates as "
+    '2024-01-31, or give the column order = "day-first" or "month-first" in the schema.'
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,8 @@ class ColumnReader(ABC):
         self._name, self._context = column.name, context
         self._missing = {value_key(marker) for marker in column.missing}
         self._remembered: dict[str, float] = {}
+        self._conventions_used: set[str] = set()
+        self._met_ambiguity = False
 
     def read(self, cells: Cells, rows: Sequence[int]) -> np.ndarray:
         texts = as_text(cells)
@@ -67,6 +77,22 @@ class ColumnReader(ABC):
 
     @abstractmethod
     def _value(self, cell: str) -> float: ...
+
+    def _resolve(self, readings: dict[str, float], settle: Callable[[], str | None], fault: str) -> float:
+        """The one value of a cell. Where it has two, the column must keep to one convention."""
+        convention = next(iter(readings))
+        if len(set(readings.values())) > 1:
+            convention, self._met_ambiguity = settle(), True
+        elif len(readings) > 1:
+            return readings[convention]
+        if convention is None:
+            raise _UnreadableError(fault)
+        self._conventions_used.add(convention)
+        if self._met_ambiguity and len(self._conventions_used) > 1:
+            raise _UnreadableError(
+                "is one of a mix of notations in its column. Write the whole column one way."
+            )
+        return readings[convention]
 
     def _report(self, row: int, cell: str, fault: str) -> None:
         message = (
@@ -89,7 +115,7 @@ class NumberReader(ColumnReader):
             values = super().read(cells, rows)
         for sentinel in self._sentinels:
             values[values == sentinel] = np.nan
-        for index in np.flatnonzero(np.abs(values) > MAX_MAGNITUDE):
+        for index in np.flatnonzero(np.abs(values) > MAX_MAGNITUDE).tolist():
             if value_key(str(cells[index])) not in self._missing:
                 self._report(
                     rows[index], str(cells[index]), f"is infinite or huge. Empty the cell, {_OR_MISSING}."
@@ -103,20 +129,17 @@ class NumberReader(ColumnReader):
         if "_" in joined:
             return None
         if "," in joined:
-            if "." in joined or self._context.conventions.decimal_marks(self.position) != {","}:
+            if "." in joined or self._decimal_mark(",") != ",":
                 return None
             cells = [cell.replace(",", ".") for cell in cells]
-        elif "." in joined and not self._point_is_decimal(joined):
-            return None
+        elif "." in joined and any("." in cell and not isinstance(cell, Stored) for cell in cells):
+            if self._decimal_mark(".") != "." and _POINT_MAY_GROUP.search(joined):
+                return None
         with suppress(ValueError):
             return np.fromiter(map(float, cells), np.float64, len(cells))
         with suppress(ValueError):
             return np.fromiter(map(float, map(self._gaps.get, cells, cells)), np.float64, len(cells))
         return None
-
-    def _point_is_decimal(self, joined: str) -> bool:
-        marks = self._context.conventions.decimal_marks(self.position)
-        return marks == {"."} or not _POINT_MAY_GROUP.search(joined) or self._usual_mark(marks, ".") == "."
 
     def _value(self, cell: str) -> float:
         key = value_key(cell)
@@ -128,21 +151,15 @@ class NumberReader(ColumnReader):
             return math.inf
         if not readings:
             raise _UnreadableError(f"is not a number. Write the number alone, with no unit, {_OR_MISSING}.")
-        if isinstance(cell, Stored) or len(set(readings.values())) == 1:
-            return next(iter(readings.values()))
-        marks = self._context.conventions.decimal_marks(self.position)
-        mark = next(iter(marks)) if len(marks) == 1 else self._usual_mark(marks, "," if "," in cell else ".")
-        if mark is None:
-            raise _UnreadableError(
-                "may hold a decimal mark or a thousands separator, and the other numbers don't settle which. "
-                "Save the file with commas between cells, decimal points and no thousands separators."
-            )
-        return readings[mark]
+        return self._resolve(readings, lambda: self._decimal_mark("," if "," in cell else "."), _WHICH_MARK)
 
-    def _usual_mark(self, shown: set[str], written: str) -> str | None:
-        """The decimal mark of a file that shows none. Semicolons come from places with decimal commas."""
+    def _decimal_mark(self, written: str) -> str | None:
+        """For a cell like 1,234 or 1.234, whose mark is `written`."""
+        if shown := self._context.conventions.decimal_marks(self.position):
+            return _only(shown)
+        # Semicolons come from places with decimal commas, where a point may group thousands.
         separator = self._context.sheet.separator
-        return "." if not shown and (separator == "," or (written == "." and separator != ";")) else None
+        return "." if separator == "," or (written == "." and separator != ";") else None
 
 
 class DateReader(ColumnReader):
@@ -160,15 +177,10 @@ class DateReader(ColumnReader):
             raise _UnreadableError(
                 f"is not a date with a four-digit year. Write it as 2024-01-31, {_OR_MISSING}."
             )
-        if len(set(readings.values())) == 1:
-            return next(iter(readings.values()))
-        orders = self._context.conventions.date_orders(self.position) or self._stated_orders
-        if len(orders) != 1:
-            raise _UnreadableError(
-                "may have the day or the month first, and the other dates don't settle which. Write dates as "
-                '2024-01-31, or give the column order = "day-first" or "month-first" in the schema.'
-            )
-        return readings[next(iter(orders))]
+        return self._resolve(readings, self._order, _WHICH_ORDER)
+
+    def _order(self) -> str | None:
+        return _only(self._context.conventions.date_orders(self.position) or self._stated_orders)
 
 
 class CategoryReader(ColumnReader):
@@ -215,3 +227,7 @@ def _codes(names: list[str], missing: set[str]) -> dict[str, float]:
     """A listed name beats a usual marker, so that "NA" can be Namibia."""
     listed_codes = {value_key(name): code for code, name in enumerate(names)}
     return dict.fromkeys(NO_VALUE, math.nan) | listed_codes | dict.fromkeys(missing, math.nan)
+
+
+def _only(choices: set[str]) -> str | None:
+    return next(iter(choices)) if len(choices) == 1 else None

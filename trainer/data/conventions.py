@@ -8,7 +8,7 @@ from .cells import date_readings, number_readings
 from .findings import Findings
 from .sheet import Sheet
 
-_HAS_MARK = re.compile("[.,]")
+_SETTLES_NOTHING = re.compile("[^.,]*|-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 Readings = Callable[[str], dict[str, float]]
 
@@ -45,7 +45,7 @@ class Conventions:
 
 
 def _marked_readings(cell: str) -> dict[str, float]:
-    return number_readings(cell) if _HAS_MARK.search(cell) else {}
+    return {} if _SETTLES_NOTHING.fullmatch(cell) else number_readings(cell)
 
 
 def _sole_readings(cells: list[str], readings: Readings) -> Iterator[str]:

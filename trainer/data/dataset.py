@@ -19,7 +19,7 @@ from .schema import ImageSchema, Schema
 
 
 class UserDataset:
-    """Items are `(x, y)`, or for prediction `x` alone. Whatever the user's code raises becomes a DataError."""
+    """Items are `(x, y)`, or for prediction `x` alone. What the user's code raises becomes a DataError."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -13,7 +13,7 @@ from .schema import Schema
 
 @dataclass(frozen=True)
 class Draft:
-    """`notes` tells the user what was decided for them. They stay at the site; the roster sees only `schema`."""
+    """`notes` tells the user what was decided for them. The roster sees only `schema`."""
 
     schema: Schema
     notes: list[str]

@@ -1,4 +1,4 @@
-"""Telling a column's kind from a sample of its cells. Ranges are placeholders until the whole file is read."""
+"""Telling a column's kind from a sample of its cells. Ranges are set once the whole file is read."""
 
 import re
 from collections import Counter
@@ -18,7 +18,8 @@ MOST_DRAFTED_CLASSES = 1000
 _MOST_CATEGORIES = 100
 _UNKNOWN_RANGE = (0.0, 1.0)
 _ID_NAME = re.compile(
-    r"(^| )(id|uuid|guid|key)$|^(id|index|unnamed: 0)( |$)|(record|patient|row|case|account) (no|nr|number)\.?$"
+    r"(^| )(id|uuid|guid|key)$|^id |^(index|unnamed: 0)$|"
+    r"(record|patient|row|case|account) (no|nr|number)\.?$"
 )
 _PERSONAL_NAME = re.compile(
     r"((first|last|full|given|family|patient|customer) ?|sur)?name|(e ?mail|home|street)? ?address|e ?mail|"
@@ -72,6 +73,10 @@ def draft_feature(name: str, cells: list[str], notes: list[str]) -> Column:
     if 4 * sum(values.counts[value] for value in common) < values.total:
         if all(map(_WITH_UNIT.fullmatch, amounts.counts)):
             return dropped("its numbers carry units. To use it, leave only the numbers in its cells")
+        if 2 * sum(bool(number_readings(value)) for value in amounts.counts) > len(amounts.counts):
+            return dropped(
+                "it holds codes, or mixes numbers with text. If they are amounts, write them plainly"
+            )
         return dropped("its values seldom repeat, like an id or free text")
     if rare := len(values.counts) - len(common):
         notes.append(
@@ -94,18 +99,19 @@ def draft_target(name: str, cells: Counter[str], notes: list[str]) -> LabelColum
     values = Values(cells, NO_VALUE) if markers is None else amounts
     if len(values.counts) < 2:
         raise DataError(
-            f"The target {quoted(name)} has {'one value' if values.counts else 'no values'}, so there is nothing "
-            "to learn. Choose another --target, or draft from a file that has every class."
+            f"The target {quoted(name)} has {'one value' if values.counts else 'no values'}, so there "
+            "is nothing to learn. Choose another --target, or draft from a file that has every class."
         )
     if len(values.counts) > min(MOST_DRAFTED_CLASSES, max(10, values.total / 2)):
         raise DataError(
-            f"The target {quoted(name)} is neither plain numbers nor a few classes: it has {len(values.counts):,} "
-            f"different values, like {listed(values.counts, 3)}. Correct them, or choose another --target."
+            f"The target {quoted(name)} is neither plain numbers nor a few classes: it has "
+            f"{len(values.counts):,} different values, like {listed(values.counts, 3)}. Correct them, or "
+            "choose another --target."
         )
     if rare := [value for value, count in values.counts.items() if count < LEAST_ROWS_PER_CATEGORY]:
         notes.append(
-            f"The schema shows the classes {listed(rare)}, which have fewer than {LEAST_ROWS_PER_CATEGORY} rows. "
-            "Correct them if they are misspelt."
+            f"The schema shows the classes {listed(rare)}, which have fewer than {LEAST_ROWS_PER_CATEGORY} "
+            "rows. Correct them if they are misspelt."
         )
     return LabelColumn(name=name, kind="label", classes=in_order([*values.counts]), missing=values.missing)
 
@@ -146,10 +152,11 @@ def _number(value: str) -> float:
 
 
 def _counts_rows(cells: list[str]) -> bool:
-    """Whole numbers that never repeat, and that rise evenly, leave few gaps or are very long."""
+    """Whole numbers that never repeat, and that rise evenly, leave few gaps or are equally long."""
     keys = [value_key(cell) for cell in cells]
     if len(keys) < 20 or len(set(keys)) < len(keys) or not all(map(str.isdecimal, keys)):
         return False
     numbers = [float(key) for key in keys]
+    are_long_codes = min(numbers) > 1e8 and len(set(map(len, keys))) == 1
     steps = [later - earlier for earlier, later in pairwise(numbers)]
-    return max(numbers) - min(numbers) < 1.5 * len(numbers) or min(steps) == max(steps) or min(numbers) > 1e8
+    return max(numbers) - min(numbers) < 1.5 * len(numbers) or min(steps) == max(steps) or are_long_codes

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from .draft_columns import MOST_DRAFTED_CLASSES, draft_feature, draft_target
 from .draft_values import has_long_tail, rounded_range, sentinels
 from .findings import Findings
 from .layout import Layout, first_full_row, header_names, positional_name
-from .schema import EPOCH, Column, DateColumn, Feature, NumberColumn, TableSchema, TargetColumn
+from .schema import Column, DateColumn, Feature, NumberColumn, TableSchema, TargetColumn
 from .sheet import Sheet, as_text, filled
 from .spelling import listed, name_key, quoted, value_key
 from .tables import open_sheets, read_records, size_of_head
@@ -121,7 +120,8 @@ def _target_position(sheet: Sheet, names: list[str], target: str | None) -> int:
         return int(target) - 1
     fault = "needs a column to predict" if target is None else f"has no column {quoted(target)}"
     raise DataError(
-        f"{sheet.source} {fault}. Give --target a position from 1 to {len(names)}, or one of {listed(names, 40)}."
+        f"{sheet.source} {fault}. Give --target a position from 1 to {len(names)}, or one of "
+        f"{listed(names, 40)}."
     )
 
 
@@ -130,10 +130,13 @@ def _sample(sheet: Sheet, after_row: int, target_position: int) -> tuple[list[li
     findings = Findings()
     sample: list[list[str]] = [[] for _ in range(sheet.width)]
     targets: Counter[str] = Counter()
+    distinct: list[set[str]] = [set() for _ in range(sheet.width)]
     stride, seen = 1, 0
     for block in sheet.blocks(after_row, findings):
-        for kept, cells in zip(sample, block.columns, strict=True):
+        for kept, values, cells in zip(sample, distinct, block.columns, strict=True):
             kept += as_text(cells[-seen % stride :: stride])
+            if len(values) < 2:
+                values.update(as_text(cells))
         seen += len(block.rows)
         if len(targets) < 10 * MOST_DRAFTED_CLASSES:
             targets.update(as_text(block.columns[target_position]))
@@ -143,6 +146,10 @@ def _sample(sheet: Sheet, after_row: int, target_position: int) -> tuple[list[li
     findings.raise_problems()
     if not seen:
         raise DataError(f"{sheet.source} has no rows of data. Export it again.")
+    # A column that varies only between the sampled rows must not pass for a constant one.
+    for kept, values in zip(sample, distinct, strict=True):
+        if len(set(kept)) == 1:
+            kept += sorted(values - {kept[0]})
     return sample, targets
 
 
@@ -152,8 +159,9 @@ def _measured(column: Column, values: np.ndarray | None, notes: list[str]) -> Co
     if isinstance(column, TargetColumn):
         return replace(column, range=rounded_range(values))
     if isinstance(column, DateColumn) and not np.isnan(values).all():
-        first, last = ((EPOCH + timedelta(int(day))).year for day in (np.nanmin(values), np.nanmax(values)))
-        return replace(column, years=(max(first // 5 * 5, 1), last // 5 * 5 + 4))
+        days = np.array([np.nanmin(values), np.nanmax(values)], np.int64).astype("datetime64[D]")
+        first, last = (days.astype("datetime64[Y]").astype(int) + 1970).tolist()
+        return replace(column, years=(max(first // 5 * 5, 1), min(last // 5 * 5 + 4, 9999)))
     if not isinstance(column, NumberColumn):
         return column
     if markers := sentinels(values):

@@ -122,7 +122,7 @@ def _picture_schema(
         width, height = max(1, round(width / shrink)), max(1, round(height / shrink))
     if any(form[1:] != (width, height) for form in forms):
         notes.append(
-            f"Images are scaled and cropped to {height} x {width}. Raise `height` and `width` for more detail."
+            f"Images are scaled and cropped to {height} x {width}. Edit `height` and `width` to suit."
         )
     channels = 3 if any(colour for colour, _, _ in forms) else 1
     return ImageSchema(kind="image", channels=channels, height=height, width=width, **outcome)

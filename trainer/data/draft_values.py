@@ -36,7 +36,7 @@ def are_classes(values: np.ndarray) -> bool:
 
 
 def sentinels(values: np.ndarray) -> list[int]:
-    """Repeated values at either end that stand apart from the rest, like -1, 999, or a blood pressure of 0."""
+    """Repeated values at either end that stand apart, like -1, 999, or a blood pressure of 0."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) <= _LEAST_LEVELS_FOR_A_SENTINEL:
         return []
@@ -45,7 +45,8 @@ def sentinels(values: np.ndarray) -> list[int]:
     spread = second_highest - second_lowest
     far_below = -low in _NINES and second_lowest - low > 3 * spread
     only_negative = -low in (1, 9, *_NINES) and second_lowest >= 0
-    impossible_zero = low == 0 and second_lowest > max(values[values > 0].std(dtype=np.float64), 1)
+    common_zero = low == 0 and counts[0] > len(values) / 500
+    impossible_zero = common_zero and second_lowest > max(values[values > 0].std(dtype=np.float64), 1)
     if counts[0] > 1 and (far_below or only_negative or impossible_zero):
         found.append(int(low))
     if counts[-1] > 1 and high in _NINES and high - second_highest > 3 * spread:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
+_HIDDEN = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
 
 
 def load_images(path: Path, schema: ImageSchema, labelled: bool) -> Records:
@@ -33,21 +34,16 @@ def load_images(path: Path, schema: ImageSchema, labelled: bool) -> Records:
             findings.problem(str(error))
     labels = _labels(path, files, schema, findings) if labelled else None
     findings.raise_problems()
-    return Records(lazily([partial(_read_image, file, schema) for file in files]), labels)
+    if others := [file.name for file in _visible_files(path) if file.suffix.lower() not in IMAGE_SUFFIXES]:
+        findings.notes.append(
+            f"{path}: passed over {len(others):,} files of other types: {listed(others, 3)}."
+        )
+    return Records(lazily([partial(_read_image, file, schema) for file in files]), labels, findings.notes)
 
 
 def image_files(path: Path) -> list[Path]:
-    """The image, or those in and under the folder, sorted. Hidden files and folders are passed over."""
-    if not path.is_dir():
-        return [path]
-    # Each child is walked by itself, since rglob would not enter a class folder that is a link.
-    found = (file for child in path.iterdir() for file in (child.rglob("*") if child.is_dir() else [child]))
-    return sorted(
-        file
-        for file in found
-        if file.suffix.lower() in IMAGE_SUFFIXES
-        and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(path).parts)
-    )
+    """The image, or those in and under the folder, sorted."""
+    return [file for file in _visible_files(path) if file.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def class_folders(root: Path, files: list[Path]) -> list[str]:
@@ -69,25 +65,41 @@ def open_image(file: Path) -> "Image":
 
 
 def pixels(image: "Image", schema: ImageSchema) -> np.ndarray:
-    """CHW bytes: upright, scaled to cover the schema's size, and cropped to it around the centre."""
+    """CHW bytes, or floats from 16 bits: upright, scaled to cover the schema's size, and cropped to it."""
     from PIL import Image, ImageOps
     from torchvision.transforms import functional
 
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I;16"):  # `convert` would clip these to white
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    elif image.mode in ("I", "F"):
+    if image.mode in ("I", "F"):
         raise ValueError("its 32-bit pixels have no fixed range")
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("L" if schema.channels == 1 else "RGB")
+    if image.mode.startswith("I;16"):  # `convert` would clip these to white
+        image = Image.fromarray(np.asarray(image, np.float32) / 65535)
+    else:
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = image.convert("L" if schema.channels == 1 else "RGB")
     image = ImageOps.fit(image, (schema.width, schema.height), Image.Resampling.BILINEAR)
-    return functional.pil_to_tensor(image).numpy()
+    return functional.pil_to_tensor(image).expand(schema.raw_shape).numpy()
+
+
+def _visible_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # Each child is walked by itself, since rglob would not enter a class folder that is a link.
+    found = (file for child in path.iterdir() for file in (child.rglob("*") if child.is_dir() else [child]))
+    return sorted(
+        file
+        for file in found
+        if not any(part.startswith(_HIDDEN) for part in file.relative_to(path).parts) and not file.is_dir()
+    )
 
 
 def _read_image(file: Path, schema: ImageSchema) -> np.ndarray:
     with open_image(file) as image:
         try:
+            # A JPEG decodes several times faster at a fraction of its size.
+            side = 2 * max(schema.height, schema.width)
+            image.draft(None, (side, side))
             return pixels(image, schema)
         except (OSError, ValueError, SyntaxError) as error:
             raise _unreadable(file, error) from error

@@ -15,7 +15,7 @@ from .spelling import listed, name_key, quoted, tidy, value_key
 
 @dataclass(frozen=True)
 class Layout:
-    """The data lies below `after_row`. `positions` gives, by the schema's names, the columns that were found."""
+    """The data lies below `after_row`. `positions` has the columns found, by the schema's names."""
 
     after_row: int
     positions: dict[str, int]
@@ -94,15 +94,16 @@ def _by_name(
     for theirs, ours in renames.items():
         if name_key(ours) not in known:
             findings.problem(
-                f"{sheet.source}: {quoted(theirs)} is renamed to {quoted(ours)}, which the schema doesn't have. "
-                "A rename maps the file's name to the schema's."
+                f"{sheet.source}: {quoted(theirs)} is renamed to {quoted(ours)}, which the schema doesn't "
+                "have. A rename maps the file's name to the schema's."
             )
     for name in needed:
         positions = found.get(name_key(name), [])
         if not positions:
             close = difflib.get_close_matches(name, spare[:100], 1)
+            hint = f" (is it {quoted(close[0])}?)" if close else ""
             findings.problem(
-                f"{sheet.source} has no column {quoted(name)}{f' (is it {quoted(close[0])}?)' if close else ''}. "
+                f"{sheet.source} has no column {quoted(name)}{hint}. "
                 "Add it, even if empty, or map the file's name for it in site.toml's renames."
             )
         elif len(positions) > 1:
@@ -114,7 +115,7 @@ def _by_name(
 
 
 def _by_position(sheet: Sheet, schema: TableSchema, row: int, labelled: bool) -> Layout:
-    """A file with no header holds all of the schema's columns in order or, for prediction, all but the target."""
+    """A file with no header holds the schema's columns in order. For prediction it may lack the target."""
     below = [cells for number, cells in sheet.head.items() if number >= row and len(cells) == sheet.width]
     used = max((index + 1 for cells in below for index, cell in enumerate(cells) if cell.strip()), default=0)
     orders = [schema.columns]
@@ -124,10 +125,11 @@ def _by_position(sheet: Sheet, schema: TableSchema, row: int, labelled: bool) ->
     columns = next((order for order in orders if used <= len(order) <= sheet.width), None)
     if columns is None or _reads_as_names(sheet.head[row], columns):
         raise DataError(
-            f"{sheet.source} has no header with the schema's names ({listed(each.name for each in schema.columns)}), "
-            f"and row {row} is not data in the schema's {len(schema.columns)} columns: it has "
-            f"{len(sheet.head[row])} cells ({listed(sheet.head[row], 4)}). Add or correct the header, or map its "
-            "names in site.toml's renames."
+            f"{sheet.source} has no header with the schema's names "
+            f"({listed(each.name for each in schema.columns)}), and row {row} is not data in the schema's "
+            f"{len(schema.columns)} columns: it has {len(sheet.head[row])} cells "
+            f"({listed(sheet.head[row], 4)}). Add or correct the header, or map its names in site.toml's "
+            "renames."
         )
     return Layout(row - 1, {column.name: position for position, column in enumerate(columns)})
 

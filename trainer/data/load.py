@@ -47,8 +47,8 @@ def load(
                 records = load_dataset(path, schema, labelled)
             case found, _:
                 raise DataError(
-                    f"{path} is read as {'a table' if found == 'table' else 'a folder of images'}, but the schema's "
-                    f"kind is {schema.kind!r}. Give the data that the schema was drafted for."
+                    f"{path} is read as {'a table' if found == 'table' else 'a folder of images'}, but "
+                    f"the schema's kind is {schema.kind!r}. Give the data that the schema was drafted for."
                 )
     records.notes.extend(_label_notes(path, records, schema))
     return records

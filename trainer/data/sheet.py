@@ -57,8 +57,9 @@ class Sheet(ABC):
                 continue
             if len(cells) != width:
                 findings.problem(
-                    f"{self.source}, row {number} has {len(cells)} cells where the table has {width}. Put quotes "
-                    "around text that holds the separator, add the missing cells, or remove the row.",
+                    f"{self.source}, row {number} has {len(cells)} cells where the table has {width}. "
+                    "Put quotes around text that holds the separator, add the missing cells, or remove "
+                    "the row.",
                     group="ragged",
                 )
                 continue

@@ -108,7 +108,8 @@ def read_records(
         return Records(matrix, None, findings.notes)
     if len(matrix) < rows:
         findings.notes.append(
-            f"{sheet.source}: left out {rows - len(matrix):,} rows with no value in {quoted(schema.target.name)}."
+            f"{sheet.source}: left out {rows - len(matrix):,} rows with no value in "
+            f"{quoted(schema.target.name)}."
         )
     return Records(
         matrix[:, :-1], matrix[:, -1].astype(np.int64 if schema.classes else np.float32), findings.notes
