@@ -66,11 +66,15 @@ contract Checks {
         int128 weight;
     }
 
+    /// @notice A trainer scales its update by samples / largest.
+    struct Weight {
+        uint256 samples;
+        uint256 largest;
+    }
+
     struct Check {
         uint32 round;
         uint8 threshold;
-        // Validators who must answer before an oversized update is surely the trainer's doing.
-        uint8 corroboration;
         bool directed;
         uint64 bound;
         // Set once the threshold has answered.
@@ -110,12 +114,9 @@ contract Checks {
     function begin(uint32 run, uint32 round, uint256 submitted, uint256 awaited, uint64 bound) external {
         require(msg.sender == address(ROUNDS), Unauthorized(msg.sender));
         Terms memory terms = FEDERATION.termsOf(run);
-        // slither-disable-next-line unused-return (the trainers are not needed)
-        (, uint256 validators) = FEDERATION.everyone(run);
         Check storage check = _checks[run];
         check.round = round;
         check.threshold = terms.threshold;
-        check.corroboration = Math.min(terms.threshold + 1, validators.count()).toUint8();
         check.directed = terms.directed && round > 0;
         check.bound = bound;
         check.deadline = 0;
@@ -153,12 +154,11 @@ contract Checks {
             shares.length > 0 && shares.length <= trainers.length, WrongSize(shares.length, trainers.length)
         );
 
-        uint32[] memory samples = FEDERATION.samplesOf(run);
-        uint256 largest = _largest(samples);
+        Shamir.Quorum memory quorum = Shamir.quorumOf(check.checkers.list(), check.threshold, Sketch.MODULUS);
+        Weight[] memory weights = _weights(run, trainers);
         for (uint256 i = 0; i < shares.length; ++i) {
-            uint256 trainer = trainers[i];
-            check.findings[trainer] = _examine(check, trainer, shares[i], samples[trainer], largest);
-            check.unjudged &= ~Bitmap.only(trainer);
+            check.findings[trainers[i]] = _examine(check, quorum, trainers[i], shares[i], weights[i]);
+            check.unjudged &= ~Bitmap.only(trainers[i]);
         }
         emit JudgmentAdvanced(run, round, check.unjudged);
         if (check.unjudged == 0) _conclude(run, check);
@@ -176,28 +176,27 @@ contract Checks {
 
     function _examine(
         Check storage check,
+        Shamir.Quorum memory quorum,
         uint256 trainer,
         bytes[] calldata shares,
-        uint256 samples,
-        uint256 largest
+        Weight memory weight
     ) private view returns (Finding memory finding) {
-        uint256[] memory holders = check.checkers.list();
-        uint256 missing = _countMissing(check, trainer, shares, holders);
+        uint256 missing = _countMissing(check, trainer, shares, quorum.holders);
         // One "missing" is enough: each validator who checked must be able to help open the sum.
         if (missing > 0) {
-            (finding.verdict, finding.strike) = (Verdict.Missing, missing >= check.threshold);
+            (finding.verdict, finding.strike) = (Verdict.Missing, missing > 1 && missing >= check.threshold);
             return finding;
         }
-        (uint256[] memory rows, bool consistent) =
-            Shamir.open(shares, holders, check.threshold, Sketch.MODULUS);
+        (uint256[] memory rows, bool consistent) = Shamir.open(quorum, shares);
         if (!consistent) {
             finding.verdict = Verdict.Inconsistent;
             return finding;
         }
         uint256 energy = Sketch.energy(rows);
-        finding.norm = Sketch.norm(energy, check.bound, samples, largest).toUint128();
+        finding.norm = Sketch.norm(energy, check.bound, weight.samples, weight.largest).toUint128();
         if (!Sketch.isWithin(finding.norm, check.bound)) {
-            (finding.verdict, finding.strike) = (Verdict.Oversized, holders.length >= check.corroboration);
+            // With no share to spare, any one validator could have chosen the rows.
+            (finding.verdict, finding.strike) = (Verdict.Oversized, shares.length > check.threshold);
         } else if (check.directed) {
             finding.score = Sketch.cosine(rows, energy).toInt32();
         }
@@ -297,9 +296,15 @@ contract Checks {
         require(round == check.round, WrongRound(round, check.round));
     }
 
-    function _largest(uint32[] memory samples) private pure returns (uint256 largest) {
+    function _weights(uint32 run, uint256[] memory trainers) private view returns (Weight[] memory weights) {
+        uint32[] memory samples = FEDERATION.samplesOf(run);
+        uint256 largest = 0;
         for (uint256 i = 0; i < samples.length; ++i) {
             largest = Math.max(largest, samples[i]);
+        }
+        weights = new Weight[](trainers.length);
+        for (uint256 i = 0; i < trainers.length; ++i) {
+            weights[i] = Weight({samples: samples[trainers[i]], largest: largest});
         }
     }
 }

@@ -75,7 +75,8 @@ contract Explanations {
         uint256 contributors;
         uint256 unmaskers;
         bytes32[MAX_VALIDATORS] shareHashes;
-        uint64[MAX_VALUES] sums;
+        // Four sums to a word, the first in the lowest bits.
+        uint256[MAX_VALUES / 4] sums;
     }
 
     uint256 public constant MODULUS = 2 ** 64 - 59;
@@ -216,7 +217,8 @@ contract Explanations {
         for (uint256 i = 0; i < holders.length; ++i) {
             require(keccak256(shares[i]) == job.shareHashes[holders[i]], SharesDiffer(holders[i]));
         }
-        (uint256[] memory masks, bool consistent) = Shamir.open(shares, holders, threshold, MODULUS);
+        (uint256[] memory masks, bool consistent) =
+            Shamir.open(Shamir.quorumOf(holders, threshold, MODULUS), shares);
         if (consistent) _finish(run, id, masks);
         else _fail(run, id, Failure.InconsistentMaskShares, 0);
     }
@@ -228,7 +230,8 @@ contract Explanations {
         bool signed = job.request.instances != 0;
         int32[] memory mean = new int32[](masks.length);
         for (uint256 i = 0; i < masks.length; ++i) {
-            int256 sum = Shamir.centre(addmod(job.sums[i], MODULUS - masks[i], MODULUS), MODULUS);
+            int256 sum =
+                Shamir.centre(addmod(_lane(job.sums[i / 4], i % 4), MODULUS - masks[i], MODULUS), MODULUS);
             uint256 magnitude = (2 * SignedMath.abs(sum) + weight) / (2 * weight);
             if (magnitude >= VALUE_LIMIT || (sum < 0 && !signed)) {
                 return _fail(run, id, Failure.MeanOutOfRange, 0);
@@ -244,10 +247,26 @@ contract Explanations {
         emit JobFailed(run, id, failure, members);
     }
 
+    /// @dev Writes each word once. A Solidity `uint64[]` would write it for each of its four sums.
     function _accumulate(Job storage job, uint64[] calldata values, uint32 weight) private {
         job.weight += weight;
-        for (uint256 i = 0; i < values.length; ++i) {
-            job.sums[i] = ((job.sums[i] + uint256(weight) * values[i]) % MODULUS).toUint64();
+        // Indices are small, and a sum is below 2^97 before it is reduced.
+        unchecked {
+            for (uint256 first = 0; first < values.length; first += 4) {
+                uint256 before = job.sums[first / 4];
+                uint256 word = 0;
+                for (uint256 lane = 0; lane < 4 && first + lane < values.length; ++lane) {
+                    uint256 sum = _lane(before, lane) + uint256(weight) * values[first + lane];
+                    word |= (sum % MODULUS) << (64 * lane);
+                }
+                job.sums[first / 4] = word;
+            }
+        }
+    }
+
+    function _lane(uint256 word, uint256 lane) private pure returns (uint256) {
+        unchecked {
+            return (word >> (64 * lane)) & type(uint64).max;
         }
     }
 
@@ -275,8 +294,11 @@ contract Explanations {
         uint256 width = wanted.width;
         for (uint256 vector = 0; vector < outputs.length; ++vector) {
             uint256 sum = 0;
-            for (uint256 i = vector * width; i < (vector + 1) * width; ++i) {
-                sum += values[i];
+            // At most MAX_VALUES numbers of 64 bits.
+            unchecked {
+                for (uint256 i = vector * width; i < (vector + 1) * width; ++i) {
+                    sum += values[i];
+                }
             }
             uint256 gap = SignedMath.abs(Shamir.centre(sum % MODULUS, MODULUS) - outputs[vector]);
             require(

@@ -211,7 +211,7 @@ contract Federation is Ownable2Step {
                 && (terms.statisticsSize == 0 || terms.statisticsBound > 0)
                 && terms.statisticsBound <= MAX_BOUND && terms.learningRateDecay > 0
                 && terms.learningRateDecay <= RATE_ONE && terms.validatorShare <= RATE_ONE
-                && terms.strikeLimit > 0,
+                && terms.strikeLimit > 0 && terms.updateSize > 0,
             BadTerms()
         );
     }

@@ -67,12 +67,15 @@ contract Rounds {
         // for a full roster.
         uint40 deadline;
         uint64 bound;
+        // The size of each submission.
+        uint64 size;
         uint256 sampled;
         // Those who submitted or declined.
         uint256 answered;
         uint256 submitted;
         // The validators who posted their share of the key sum.
         uint256 openers;
+        uint256 voters;
         // A hash of the run and of every submission and nonce so far.
         bytes32 transcript;
     }
@@ -84,6 +87,8 @@ contract Rounds {
         // Whether the learning rate or the epochs changed since the last round started.
         bool retuned;
         uint32 nextRound;
+        // The next round's: the one in the settings, decayed by each round since it was set.
+        uint64 learningRate;
         Bound bound;
         Register trainers;
         Register validators;
@@ -173,7 +178,7 @@ contract Rounds {
         emit RunScheduled(run, _now(), state.round.deadline);
     }
 
-    /// @notice Changes the settings from the next round on.
+    /// @notice Changes the settings from the next round on. An unchanged learning rate goes on decaying.
     function configure(uint32 run, Settings calldata settings) external onlyAdminOf(run) {
         _store(run, settings);
         _advance(run);
@@ -221,12 +226,10 @@ contract Rounds {
     /// @notice Submits an encrypted update with its sealed key shares, up to and at the deadline.
     function submit(uint32 run, uint32 round, bytes32 digest, uint64 size) external {
         uint256 trainer = _answer(run, round);
-        Terms memory terms = FEDERATION.termsOf(run);
-        uint64 expected = round == 0 ? terms.statisticsSize : terms.updateSize;
-        require(size == expected, WrongSize(size, expected));
+        Round storage current = _runs[run].round;
+        require(size == current.size, WrongSize(size, current.size));
         PAYLOADS.requireHeld(digest, size);
 
-        Round storage current = _runs[run].round;
         current.submitted |= Bitmap.only(trainer);
         current.transcript = keccak256(abi.encode(current.transcript, trainer, digest));
         emit UpdateSubmitted(run, round, trainer, digest);
@@ -309,6 +312,7 @@ contract Rounds {
         uint256 posted = current.openers.count();
         require(posted >= terms.threshold, TooFewKeyShares(posted, terms.threshold));
 
+        current.voters |= Bitmap.only(validator);
         _runs[run].votes[validator] = model;
         emit VoteCast(run, round, validator, model);
         _finalize(run, terms, model);
@@ -368,34 +372,27 @@ contract Rounds {
         if (state.retuned) {
             state.bound.reset(terms);
             state.retuned = false;
-        } else if (number > 1) {
-            settings.learningRate =
-                (uint256(settings.learningRate) * terms.learningRateDecay / RATE_ONE).toUint64();
         }
+        uint64 rate = state.learningRate;
+        if (number > 0) state.learningRate = (uint256(rate) * terms.learningRateDecay / RATE_ONE).toUint64();
 
         current.phase = Phase.Train;
         current.number = number;
         current.deadline = _now() + settings.trainSeconds;
         current.bound = number == 0 ? terms.statisticsBound : state.bound.value;
+        current.size = number == 0 ? terms.statisticsSize : terms.updateSize;
         current.sampled = number == 0 ? state.trainers.present : _sample(state, terms);
-        (current.answered, current.submitted, current.openers) = (0, 0, 0);
-        delete state.votes;
+        (current.answered, current.submitted, current.openers, current.voters) = (0, 0, 0, 0);
         emit RoundStarted(
-            run,
-            number,
-            _now(),
-            current.deadline,
-            current.sampled,
-            current.bound,
-            settings.learningRate,
-            settings.epochs
+            run, number, _now(), current.deadline, current.sampled, current.bound, rate, settings.epochs
         );
     }
 
     function _finalize(uint32 run, Terms memory terms, bytes32 model) private returns (bool) {
         uint256 votes = 0;
-        for (uint256 validator = 0; validator < MAX_VALIDATORS; ++validator) {
-            if (_runs[run].votes[validator] == model) ++votes;
+        uint256[] memory voters = _runs[run].round.voters.list();
+        for (uint256 i = 0; i < voters.length; ++i) {
+            if (_runs[run].votes[voters[i]] == model) ++votes;
         }
         if (votes < terms.threshold) return false;
         if (model == VOID) _endRound(run, Outcome.Void, 0);
@@ -429,10 +426,9 @@ contract Rounds {
             BadSettings()
         );
         Run storage state = _runs[run];
-        if (settings.learningRate != state.settings.learningRate || settings.epochs != state.settings.epochs)
-        {
-            state.retuned = true;
-        }
+        bool newRate = settings.learningRate != state.settings.learningRate;
+        if (newRate) state.learningRate = settings.learningRate;
+        if (newRate || settings.epochs != state.settings.epochs) state.retuned = true;
         state.settings = settings;
         emit SettingsChanged(run, settings);
     }

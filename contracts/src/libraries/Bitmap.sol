@@ -4,7 +4,8 @@ pragma solidity 0.8.37;
 /// @notice Sets of roster positions, one bit each.
 library Bitmap {
     function only(uint256 position) internal pure returns (uint256) {
-        return 2 ** position;
+        // forge-lint: disable-next-line(incorrect-shift) the constant is what is shifted
+        return 1 << position;
     }
 
     function firstOf(uint256 size) internal pure returns (uint256) {
@@ -20,8 +21,10 @@ library Bitmap {
     }
 
     function count(uint256 set) internal pure returns (uint256 size) {
-        for (; set != 0; set &= set - 1) {
-            ++size;
+        unchecked {
+            for (; set != 0; set &= set - 1) {
+                ++size;
+            }
         }
     }
 
@@ -29,8 +32,10 @@ library Bitmap {
     function list(uint256 set) internal pure returns (uint256[] memory positions) {
         positions = new uint256[](count(set));
         uint256 found = 0;
-        for (uint256 position = 0; found < positions.length; ++position) {
-            if (has(set, position)) positions[found++] = position;
+        unchecked {
+            for (uint256 position = 0; found < positions.length; ++position) {
+                if (has(set, position)) positions[found++] = position;
+            }
         }
     }
 

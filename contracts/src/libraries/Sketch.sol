@@ -22,8 +22,12 @@ library Sketch {
 
     /// @notice The sum of the squared projections. Each has a quarter of the encoded update's energy.
     function energy(uint256[] memory rows) internal pure returns (uint256 total) {
-        for (uint256 row = 0; row < ROWS; ++row) {
-            total += SignedMath.abs(Shamir.centre(rows[row], MODULUS)) ** 2;
+        // 64 squares of 47 bits cannot overflow.
+        unchecked {
+            for (uint256 row = 0; row < ROWS; ++row) {
+                uint256 magnitude = SignedMath.abs(Shamir.centre(rows[row], MODULUS));
+                total += magnitude * magnitude;
+            }
         }
     }
 
