@@ -24,7 +24,7 @@ def chart(rows: int, title: str, x_label: str) -> tuple[Figure, Axes]:
     """Axes of a fixed size. Labels lie around them, and the picture grows to hold those when it is saved."""
     figure = Figure((6.4, 0.34 * max(rows, 3)))
     axes = figure.add_axes((0, 0, 1, 1))
-    axes.set_title(_wrapped(title, 64), loc="left", pad=10, color=INK, weight="bold", parse_math=False)
+    axes.set_title(_wrapped(title, 54), loc="left", pad=10, color=INK, weight="bold", parse_math=False)
     axes.set_xlabel(legible(x_label, 72), color=INK, parse_math=False)
     axes.spines[["left", "top", "right"]].set_visible(False)
     axes.spines["bottom"].set_color(GREY)

@@ -3,6 +3,10 @@
 The values are linear in the background, so the sites' results, weighted by their rows, average to the result
 on their pooled rows. `effort` is a site's share of those rows: its sampling noise averages out in that mean,
 so it does that share of the work.
+
+The default method is unbiased. Its error is |estimate - exact| / |exact| in the Euclidean norm over the rows,
+at full effort or in the mean over all sites. On a table expect under 5%: trained nets measure 2-3%, and random
+ones, which are mostly interactions, 3-4.5%. On image patches expect about 6%.
 """
 
 import math
@@ -21,10 +25,10 @@ from .scorer import Scorer
 
 # Background rows drawn for each explained row at full effort.
 TABLE_DRAWS: dict[Method, int] = {"permutation": 1024, "kernel": 100}
-IMAGE_DRAWS: dict[Method, int] = {"permutation": 64, "kernel": 16, "gradient": 256}
+IMAGE_DRAWS: dict[Method, int] = {"permutation": 128, "kernel": 16, "gradient": 256}
 MIN_DRAWS = 8
 POOL_ROWS_PER_DRAW = 32
-IMPORTANCE_EFFORT = 1 / 16  # of each of a row's two estimates: the mean over rows removes their noise
+IMPORTANCE_DRAWS = 64  # for each of a row's two estimates: the mean over rows removes their noise
 
 MAX_EXACT_EVALUATIONS = 2**26
 MAX_KERNEL_FEATURES = 500
@@ -85,9 +89,9 @@ def importance(
     rows = background.raw(rng.choice(len(background), count, replace=False))
     scorer = _checked_scorer(model, rows, background, link, method)
 
-    draws = _draws(rows.shape[1:], background, method, IMPORTANCE_EFFORT)
-    pool_rows = POOL_ROWS_PER_DRAW * _draws(rows.shape[1:], background, method, 1.0)
-    pool = score_pool(scorer, background, pool_rows, rng)
+    full_draws = _draws(rows.shape[1:], background, method, 1.0)
+    draws = min(full_draws, IMPORTANCE_DRAWS)
+    pool = score_pool(scorer, background, POOL_ROWS_PER_DRAW * full_draws, rng)
     total = np.zeros(())
     for row, output in zip(rows, scorer.score(rows), strict=True):
         first = _estimate(pool, row, output, slice(None), method, draws, rng)

@@ -103,7 +103,7 @@ def importance_bars(
 def beeswarm(
     values: np.ndarray, data: np.ndarray, feature_names: Sequence[str], stem: Path, *, title: str = ""
 ) -> list[Path]:
-    """A dot for each row and leading feature, coloured by `data`. Put NaN there for a category: it is grey."""
+    """A dot for each row and leading feature, coloured by `data`. NaN, as for a category, is grey."""
     values, data = _checked(values, 2, len(feature_names)), np.asarray(data, dtype=np.float64)
     if data.shape != values.shape:
         raise ExplainerError(f"The values have shape {values.shape} and the data {data.shape}. Match them.")
