@@ -18,7 +18,7 @@ from .data.portable import schema_from_json
 from .data.records import Records
 from .data.schema import Schema
 from .errors import TrainerError
-from .model_code import Predictor, blamed_on_model, build, execute, load_tensors, rows_at_once
+from .model_code import Predictor, blamed_on_model, build, execute, load_tensors, named_tensors, rows_at_once
 
 FORMAT = "fedseal bundle"
 VERSION = 1
@@ -65,8 +65,11 @@ class Bundle:
             )
 
         schema = schema_from_json(files["schema.json"].decode())
-        model = build(execute(files["model.py"].decode("utf-8-sig", "replace")), schema)
-        load_tensors(model, safetensors.torch.load(files["weights.safetensors"]))
+        model = build(execute(files["model.py"].decode(errors="replace")), schema)
+        weights = safetensors.torch.load(files["weights.safetensors"])
+        load_tensors(model, weights)
+        if len(named_tensors(model)) > len(weights):
+            raise TrainerError(f"model.py builds more tensors than {directory} holds. Export it again.")
         encoder = Encoder(schema, np.array(json.loads(files["statistics.json"]), np.float64))
         return cls(schema, json.loads(files["card.json"]), Predictor(encoder, model, schema))
 

@@ -39,7 +39,7 @@ def execute(code: str) -> ModuleType:
     sys.modules[module.__name__] = module
     try:
         with blamed_on_model("to load"):
-            exec(compile(code, _FILE_NAME, "exec", dont_inherit=True), vars(module))
+            exec(compile(code.removeprefix("\ufeff"), _FILE_NAME, "exec", dont_inherit=True), vars(module))
     finally:
         del sys.modules[module.__name__]
     return module
