@@ -1,4 +1,4 @@
-"""What kind of chain is at the other end."""
+"""What kind of chain is at the other end, and the habits of the development ones."""
 
 from ..devnet.accounts import DEV_CHAIN_IDS
 from .rpc import Refused, Rpc
@@ -25,3 +25,18 @@ def mines_on_demand(rpc: Rpc) -> bool:
     except Refused:
         # Ganache doesn't tell how it mines. It never reorganises, so it needs no confirmations either way.
         return client_name(rpc).startswith("ganache")
+
+
+def nudge_anvil(rpc: Rpc, last_head: int | None) -> int:
+    """Mine what Anvil has left in its pool since `last_head`, and return the head.
+
+    It mines once for each arrival, so whatever overflows that block waits until another comes.
+    """
+    head = rpc.head()
+    if head != last_head:
+        return head
+    # A gateway in front of Anvil may refuse these methods.
+    on_demand, pool = rpc.outcomes([("anvil_getAutomine",), ("txpool_status",)])
+    if on_demand is True and isinstance(pool, dict) and int(pool["pending"], 16):
+        rpc.outcomes([("evm_mine",)])
+    return rpc.head()

@@ -3,19 +3,21 @@
 import logging
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ...contracts.abi import Transaction
 from ..devnet.accounts import is_dev_key
 from ..errors import ChainError, IdentityError
 from .fees import MAX_TRANSACTION_GAS, calldata_floor
-from .kind import is_devnet
+from .kind import client_name, is_devnet, nudge_anvil
 from .nonces import SETTLE_SECONDS, NonceQueue, Standing, Ticket, Unfunded
 from .rpc import Refused, Reverted, Rpc, from_hex, to_hex
 from .signer import Signer
 
 SHORTEST_POLL, LONGEST_POLL = 0.002, 0.25
 SHORTEST_TEND, LONGEST_TEND = 0.5, 15.0
+NUDGE_SECONDS = 0.1
 NOTICE_SECONDS = 60.0
 IMPATIENT_SECONDS = 600.0
 SPARE_GAS = 50_000
@@ -97,10 +99,12 @@ class Sender:
 
     def _wait(self, tickets: list[Ticket], confirmations: int) -> list[dict[str, Any]]:
         """Polls quickly at first and slower as time passes, so neither kind of chain pays for the other."""
-        started, next_tend, noticed = time.monotonic(), SHORTEST_TEND, False
+        started, next_tend, noticed, head = time.monotonic(), SHORTEST_TEND, False, None
         suspects: dict[Ticket, float] = {}
         while (found := self._confirmed(tickets, confirmations)) is None:
             waited = time.monotonic() - started
+            if waited >= NUDGE_SECONDS and self._on_anvil:
+                head = nudge_anvil(self.rpc, head)
             if waited >= next_tend:
                 suspects = self._replace_displaced(tickets, self._queue.tend(), suspects)
                 next_tend = waited + min(max(waited / 4, SHORTEST_TEND), LONGEST_TEND)
@@ -111,6 +115,10 @@ class Sender:
                 raise ChainError(self._still_pending(tickets))
             self.rpc.patience.pause(min(max(waited / 3, SHORTEST_POLL), LONGEST_POLL))
         return found
+
+    @cached_property
+    def _on_anvil(self) -> bool:
+        return client_name(self.rpc).startswith("anvil")
 
     def _confirmed(self, tickets: list[Ticket], confirmations: int) -> list[dict[str, Any]] | None:
         """Nonces are mined in order, so only the last is polled."""

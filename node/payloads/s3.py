@@ -5,6 +5,8 @@ from collections.abc import Callable
 from io import BytesIO
 from typing import Any, TypeVar
 
+from urllib3.exceptions import HTTPError
+
 from ...contracts.abi import Transaction
 from ..chain.patience import Outage, Patience
 from ..errors import ChainError, ConfigError
@@ -22,6 +24,12 @@ except ImportError:
 FORMAT = "v1"
 ABSENT = ("NoSuchKey", "404")
 PASSING = ("RequestTimeout", "SlowDown", "OperationAborted")
+BROKEN_CONNECTION = (
+    failures.ConnectionError,
+    failures.HTTPClientError,
+    failures.IncompleteReadError,
+    HTTPError,
+)
 
 Result = TypeVar("Result")
 
@@ -110,11 +118,12 @@ class S3Store:
                     return None
                 status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
                 raise self._refusal(code, status) from None
-            except failures.SSLError:
-                raise ChainError(
-                    f"{self._name} fails the TLS handshake. If it has a private CA, set AWS_CA_BUNDLE."
-                ) from None
-            except (failures.ConnectionError, failures.HTTPClientError, failures.IncompleteReadError):
+            except BROKEN_CONNECTION as error:
+                if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    raise ChainError(
+                        f"{self._name} has a certificate that isn't trusted. "
+                        "If a private CA signed it, set AWS_CA_BUNDLE."
+                    ) from None
                 raise Outage(f"{self._name} doesn't answer. Check that its server is up.") from None
             except failures.BotoCoreError as error:
                 raise ConfigError(

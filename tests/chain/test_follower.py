@@ -177,7 +177,7 @@ def test_the_doorbell_is_quiet_where_there_is_no_websocket(echo, caplog):
         doorbell.close()
 
 
-def test_ganache(ganache):
+def test_ganache(ganache, background):
     echo, wake = Echo(ganache.url), threading.Event()
     doorbell = Doorbell(echo.rpc.endpoint, [echo.address], None, wake)
     assert mines_on_demand(echo.rpc) and wake.wait(60)
@@ -198,6 +198,11 @@ def test_ganache(ganache):
     follower = follow(echo)
     assert numbers(follower.poll()) == [1, 2, 3, 4, 5, 6]
     assert idle_since < follower.now() <= next_timestamp(echo)
+
+    follower.poll()
+    for future in [background(echo.sender.send, *echo.say(start, start + 1)) for start in (10, 12, 14)]:
+        future.result(60)
+    assert sorted(numbers(follower.poll())) == list(range(10, 16))
 
 
 def test_ganache_takes_a_first_transaction_once_when_its_reply_is_lost(ganache):

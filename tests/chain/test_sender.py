@@ -205,6 +205,30 @@ def test_a_chain_that_forgets_mined_and_pending_transactions_leaves_no_gap(backg
         assert after.heard() == [3, 4]
 
 
+def test_what_overflows_an_automined_block_is_still_mined(echo):
+    def release_all_at_once(call):
+        if call["method"] == "eth_getTransactionCount" and not proxy.counts["eth_sendRawTransaction"]:
+            return {"result": "0x1"}
+        if call["method"] == "eth_getTransactionReceipt" and proxy.counts[call["method"]] == 1:
+            send_raw(echo, 0, 0, Fees(2 * GWEI, 1))
+
+    heavy = Transaction(echo.sender.address, b"\x01" * 120_000, 0)
+    with FlakyProxy(echo.url, throttle=0, drop=0) as proxy:
+        proxy.intercept = release_all_at_once
+        receipts = Sender(connect(proxy.url), DEV_KEYS[0]).send(*[heavy] * 14)
+    assert len({receipt.block for receipt in receipts}) >= 3
+
+
+def test_a_restart_of_the_chain_in_mid_wait(tmp_path, background, hurry):
+    with Devnet(state=tmp_path) as chain:
+        echo = Echo(chain.url)
+        echo.stop_mining()
+        future = background(Sender(connect(chain.url, patient=True), DEV_KEYS[0]).send, *echo.say(1, 2))
+        until(lambda: echo.nonce("pending") == 2)
+    with Devnet(state=tmp_path, port=int(chain.url.rpartition(":")[2])):
+        assert all(receipt.succeeded for receipt in future.result(60)) and echo.heard() == [1, 2]
+
+
 def test_interval_mining_with_confirmations():
     with Devnet(block_time=0.1) as chain:
         echo = Echo(chain.url)

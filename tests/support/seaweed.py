@@ -50,7 +50,6 @@ class Seaweed:
             process = subprocess.Popen(
                 [weed, *arguments(folder, ports)],
                 cwd=folder,
-                # Growing more than one volume at a time stalls its first writes for 15 s.
                 env=os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -78,7 +77,8 @@ class Seaweed:
         try:
             if not self.client.list_buckets()["Buckets"]:
                 self.client.create_bucket(Bucket=BUCKET)
-            self.client.put_object(Bucket=BUCKET, Key="ready", Body=bytes(10_000))
+            for _ in range(2):  # A new server takes one write, and holds the next for about 15 s.
+                self.client.put_object(Bucket=BUCKET, Key="ready", Body=bytes(10_000))
             self.client.delete_object(Bucket=BUCKET, Key="ready")
         except (BotoCoreError, ClientError):
             return False
