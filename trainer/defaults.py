@@ -1,7 +1,7 @@
 """The models and settings that a run starts from."""
 
 import math
-from importlib import resources
+from pathlib import Path
 
 from .config import TrainingConfig
 from .data.schema import Schema
@@ -12,7 +12,7 @@ _HOLDOUT = TrainingConfig().holdout
 
 
 def _template(name: str) -> str:
-    return resources.files(__package__).joinpath("templates").joinpath(f"{name}.py").read_text("utf-8")
+    return (Path(__file__).parent / "templates" / f"{name}.py").read_text("utf-8")
 
 
 MNIST_CNN = _template("mnist_cnn")
