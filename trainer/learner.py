@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .batches import Batches, split_evenly
 from .config import TrainingConfig
 from .data.encoding import Encoder
 from .data.records import Records
@@ -107,7 +108,7 @@ class Learner:
         if len(records) == 0:
             raise TrainerError("This site has no rows to train on. Check its data file.")
         training = self.blueprint.training
-        encoder = self._load(state)
+        batches = Batches(records, self._schema, self._load(state), self._device)
         weights = class_weights(training, self._schema, state.statistics, self._device)
         objective = Objective(self._hooks, self._model, weights)
         descent = Descent(
@@ -120,11 +121,11 @@ class Learner:
                 layer.eval()
             if privacy is None:
                 for _ in range(epochs):
-                    for inputs, targets in self._shuffled_batches(records, encoder, rng):
+                    for inputs, targets in batches.shuffled(training.batch_size, rng):
                         objective(self._augmented(inputs), targets).backward()
                         descent.step()
             else:
-                self._descend_privately(objective, descent, records, encoder, privacy)
+                self._descend_privately(objective, descent, batches, privacy)
 
         update = flatten(self._model, self.layout) - state.weights
         if privacy is not None:
@@ -145,17 +146,17 @@ class Learner:
             return Scores(0)
         encoder = self._load(state)
         objective = Objective(self._hooks, self._model)
+        batches = Batches(records, self._schema, encoder, self._device)
         parts, loss = [], 0.0
         with blamed_on_model("in evaluation"):
-            for rows in _split(np.arange(len(records)), rows_at_once(self._schema)):
-                outputs, batch_loss = objective.evaluate(*self._batch(records, rows, encoder))
-                parts.append(outputs.cpu().double().reshape(len(rows), self._schema.outputs))
-                loss += float(batch_loss) * len(rows) / len(records)
+            for inputs, targets in batches.in_order():
+                part, mean_loss = objective.evaluate(inputs, targets)
+                parts.append(part.cpu().double().reshape(len(inputs), self._schema.outputs))
+                loss += float(mean_loss) * len(inputs) / len(records)
+        outputs = torch.cat(parts)
         if self._schema.task == "regression":
-            return score_values(
-                encoder.unscale_target(torch.cat(parts))[:, 0].numpy(), _labels(records), loss
-            )
-        return score_classes(torch.cat(parts).numpy(), _labels(records), loss)
+            return score_values(encoder.unscale_target(outputs)[:, 0].numpy(), batches.labels, loss)
+        return score_classes(outputs.numpy(), batches.labels, loss)
 
     def predictor(self, state: GlobalState) -> Predictor:
         """An independent copy on the CPU, in eval mode."""
@@ -171,12 +172,14 @@ class Learner:
         """
         predictor = self.predictor(state).double()
         if self._schema.task == "regression":
-            targets = predictor.encoder.scale_target(torch.tensor(labels, dtype=torch.float64))[:, None]
+            targets = predictor.encoder.scale_target(torch.from_numpy(labels.astype(np.float64)))[:, None]
         else:
-            targets = nn.functional.one_hot(torch.tensor(labels).long(), self._schema.outputs).double()
+            targets = nn.functional.one_hot(
+                torch.from_numpy(labels.astype(np.int64)), self._schema.outputs
+            ).double()
         factors = targets - targets.mean(dim=0)
         with blamed_on_model("in float64, which the direction check needs"), torch.enable_grad():
-            for rows in _split(np.arange(len(labels)), rows_at_once(self._schema)):
+            for rows in split_evenly(np.arange(len(labels)), rows_at_once(self._schema)):
                 inputs = predictor.encoder(torch.tensor(raw_rows[rows], dtype=torch.float64))
                 (factors[rows] * predictor.model(inputs)).sum().backward()
 
@@ -194,43 +197,17 @@ class Learner:
         return Encoder(self._schema, state.statistics)
 
     def _descend_privately(
-        self,
-        objective: Objective,
-        descent: Descent,
-        records: Records,
-        encoder: Encoder,
-        privacy: PrivateTraining,
+        self, objective: Objective, descent: Descent, batches: Batches, privacy: PrivateTraining
     ) -> None:
         refuse_batch_statistics(self._model)
-        gradient = PrivateGradient(objective, privacy, len(records))
+        gradient = PrivateGradient(objective, privacy, len(batches.labels))
         for _ in range(privacy.entry.steps):
             batch = None
-            if len(rows := poisson_sample(len(records), privacy.entry.sample_rate)):
-                inputs, targets = self._batch(records, rows, encoder)
+            if len(rows := poisson_sample(len(batches.labels), privacy.entry.sample_rate)):
+                inputs, targets = batches.take(rows)
                 batch = torch.cat([self._augmented(row) for row in inputs.split(1)]), targets
             gradient.backward(batch)
             descent.step()
-
-    def _shuffled_batches(
-        self, records: Records, encoder: Encoder, rng: np.random.Generator
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """One epoch. Many batches are read and encoded at once, which costs little more than one."""
-        batch_size = self.blueprint.training.batch_size
-        batches = _split(rng.permutation(len(records)), batch_size)
-        at_once = max(1, rows_at_once(self._schema) // batch_size)
-        for start in range(0, len(batches), at_once):
-            group = batches[start : start + at_once]
-            inputs, targets = self._batch(records, np.concatenate(group), encoder)
-            sizes = [len(batch) for batch in group]
-            # Each batch owns its memory, as a hook or a first layer may write to it.
-            yield from zip(map(torch.clone, inputs.split(sizes)), targets.split(sizes), strict=True)
-
-    def _batch(self, records: Records, rows: np.ndarray, encoder: Encoder) -> tuple[Tensor, Tensor]:
-        inputs = encoder(torch.from_numpy(records.raw(rows)).to(self._device))
-        targets = torch.from_numpy(_labels(records)[rows]).to(self._device)
-        if self._schema.task == "regression":
-            return inputs, encoder.scale_target(targets.float())[:, None]
-        return inputs, targets.long()
 
     def _augmented(self, inputs: Tensor) -> Tensor:
         return self._hooks.augment(inputs) if hasattr(self._hooks, "augment") else inputs
@@ -248,20 +225,11 @@ def _randomness(seed: int | None) -> Iterator[np.random.Generator]:
     yield rng
 
 
-def _split(rows: np.ndarray, most: int) -> list[np.ndarray]:
-    """Into nearly equal parts: a last batch of one row would stop BatchNorm and jolt the weights."""
-    return np.array_split(rows, math.ceil(len(rows) / most))
-
-
-def _labels(records: Records) -> np.ndarray:
-    if records.labels is None:
-        raise TrainerError("These records have no labels. Load the data with its target.")
-    return records.labels
-
-
 def _usable(device: str) -> torch.device:
     try:
-        return torch.zeros(1, device=device).cpu().new_empty(0, device=device).device
+        probe = torch.zeros(1, device=device)
+        probe.item()
+        return probe.device
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise TrainerError(f"Can't use the device '{device}': {cause}. Set device to \"cpu\".") from error

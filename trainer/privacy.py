@@ -4,7 +4,8 @@ Planning is pure, so that a node can store what a round will spend before it tou
 """
 
 import functools
-import importlib.util
+import importlib
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -79,8 +80,17 @@ def epsilon_spent(history: Iterable[Sequence[float]], delta: float) -> float:
 
 
 def require_opacus() -> None:
-    if importlib.util.find_spec("opacus") is None:
-        raise TrainerError("Differential privacy needs Opacus. Install it with: pip install 'fedseal[dp]'")
+    # Opacus configures the root logger as it loads, unless that has a handler.
+    handler = logging.NullHandler()
+    logging.root.addHandler(handler)
+    try:
+        importlib.import_module("opacus")
+    except ModuleNotFoundError as error:
+        raise TrainerError(
+            "Differential privacy needs Opacus. Install it with: pip install 'fedseal[dp]'"
+        ) from error
+    finally:
+        logging.root.removeHandler(handler)
 
 
 @functools.cache
