@@ -101,7 +101,7 @@ def train(table: pd.DataFrame, study: Study, rng: np.random.Generator) -> Task:
     """Trains on four fifths of a table whose last column is the label, and picks rows from the rest."""
     text = np.array([not pd.api.types.is_numeric_dtype(dtype) for dtype in table.dtypes[:-1]])
     codes = table.apply(lambda cells: cells if pd.api.types.is_numeric_dtype(cells) else cells.factorize()[0])
-    raw, labels = codes.iloc[:, :-1].to_numpy(np.float32), table.iloc[:, -1].factorize()[0]
+    raw, labels = codes.iloc[:, :-1].to_numpy(np.float32, copy=True), table.iloc[:, -1].factorize()[0]
     held_out, training = np.split(rng.permutation(len(raw)), [len(raw) // 5])
 
     encode = Encode(torch.from_numpy(raw), torch.from_numpy(text))

@@ -5,8 +5,8 @@ on their pooled rows. `effort` is a site's share of those rows: its sampling noi
 so it does that share of the work.
 
 The default method is unbiased. Its error is |estimate - exact| / |exact| in the Euclidean norm over the rows,
-at full effort or in the mean over all sites. On a table expect under 5%: trained nets measure 2-3%, and random
-ones, which are mostly interactions, 3-4.5%. On image patches expect about 6%.
+at full effort or in the mean over all sites. On a table expect under 5%: trained nets measure 2-3.5%, and
+random ones, which are mostly interactions, 3-4.5%. On the patches of MNIST digits expect about 6%.
 """
 
 import math

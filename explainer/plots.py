@@ -40,7 +40,7 @@ def waterfall(
     shown, rest = _largest(np.abs(values))
     labels = [f"{legible(feature_names[i], 32)} = {legible(cells[i], 26)}" for i in shown]
     changes = values[shown]
-    if len(rest):
+    if rest:
         labels.append(f"{len(rest)} other features")
         changes = np.append(changes, values[rest].sum())
     ends = base + changes[::-1].cumsum()[::-1]
@@ -51,7 +51,7 @@ def waterfall(
     figure, axes = chart(len(labels) + 2, title, output_name)
     axes.barh(rows, changes, 0.66, starts, color=[RAISES if change > 0 else LOWERS for change in changes])
     axes.vlines(starts[:-1], rows[:-1] - 0.33, rows[1:] + 0.33, color=GREY, linewidth=0.8)
-    for row, change, right in zip(rows, changes, np.maximum(starts, ends), strict=True):
+    for row, (change, right) in enumerate(zip(changes, np.maximum(starts, ends), strict=True)):
         _note(axes, f"{change:+z,.{digits}f}", right, row, RAISES if change > 0 else LOWERS)
     for name, value, row, bar in (("output", ends[0], -1, 0.33), ("base", base, len(rows), len(rows) - 1.33)):
         axes.plot([value, value], [row, bar], color=INK, linewidth=0.8, marker="o", markevery=[0], ms=4)
@@ -76,9 +76,9 @@ def importance_bars(
     classes, other_classes = _largest(importance.sum(axis=1), len(CLASS_COLOURS))
     parts = [
         (legible(class_names[i], 24), importance[i, shown], colour)
-        for i, colour in zip(np.sort(classes), CLASS_COLOURS, strict=False)
+        for i, colour in zip(sorted(classes), CLASS_COLOURS, strict=False)
     ]
-    if len(other_classes):
+    if other_classes:
         parts.append((f"{len(other_classes)} other classes", importance[other_classes].sum(0)[shown], GREY))
 
     figure, axes = chart(len(shown), title, "Mean |SHAP value|" + _left_out(shown, rest))
@@ -88,7 +88,7 @@ def importance_bars(
         totals = totals + widths
     longest = totals.max() or 1.0
     digits = max(2 - math.floor(math.log10(longest)), 0)
-    for row, total in zip(rows, totals, strict=True):
+    for row, total in enumerate(totals):
         _note(axes, f"{total:,.{digits}f}", total, row, INK)
     axes.set_xlim(0, 1.14 * longest)
     if len(parts) > 1:
@@ -177,15 +177,15 @@ def _checked(values: np.ndarray, dimensions: int, *label_counts: int) -> np.ndar
     return values
 
 
-def _largest(sizes: np.ndarray, limit: int = MAX_ROWS) -> tuple[np.ndarray, np.ndarray]:
+def _largest(sizes: np.ndarray, limit: int = MAX_ROWS) -> tuple[list[int], list[int]]:
     """The indices to show, largest first, and the rest. A single one is never left over."""
-    order = np.argsort(-sizes, kind="stable")
+    order = np.argsort(-sizes, kind="stable").tolist()
     count = limit if len(sizes) <= limit else limit - 1
     return order[:count], order[count:]
 
 
-def _left_out(shown: np.ndarray, rest: np.ndarray) -> str:
-    return f" (top {len(shown)} of {len(shown) + len(rest)} features)" if len(rest) else ""
+def _left_out(shown: list[int], rest: list[int]) -> str:
+    return f" (top {len(shown)} of {len(shown) + len(rest)} features)" if rest else ""
 
 
 def _note(axes: Axes, text: str, x: float, y: float, colour: str) -> None:

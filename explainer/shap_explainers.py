@@ -50,8 +50,8 @@ def gradient_values(
     with _drawing_from(rng, _gradient), torch.enable_grad():
         for batch in scorer.batches(draws):
             others = scorer.tensor(pool.raw(positions[batch]))
-            explainer = shap.GradientExplainer(model, others, batch_size=scorer.batch_rows)
-            values = explainer.shap_values(scorer.tensor(image[None]), nsamples=len(others))
+            explainer = shap.GradientExplainer(model, [others], batch_size=scorer.batch_rows)
+            values = explainer.shap_values([scorer.tensor(image[None])], nsamples=len(others))
             total = total + len(others) * np.asarray(values)[0].sum(axis=0)
     return total.reshape(image[0].size, -1) / draws
 
