@@ -107,6 +107,7 @@ class NumberReader(ColumnReader):
         self._sentinels = [
             value for marker in column.missing if (value := number_readings(marker).get(".")) is not None
         ]
+        self._far_below_thousands = max(map(abs, column.range)) <= 100
         self._gaps: dict[str, str] = {"": "nan"}
 
     def read(self, cells: Cells, rows: Sequence[int]) -> np.ndarray:
@@ -132,9 +133,13 @@ class NumberReader(ColumnReader):
             if "." in joined or self._decimal_mark(",") != ",":
                 return None
             cells = [cell.replace(",", ".") for cell in cells]
-        elif "." in joined and any("." in cell and not isinstance(cell, Stored) for cell in cells):
-            if self._decimal_mark(".") != "." and _POINT_MAY_GROUP.search(joined):
-                return None
+        elif (
+            "." in joined
+            and any("." in cell and not isinstance(cell, Stored) for cell in cells)
+            and self._decimal_mark(".") != "."
+            and _POINT_MAY_GROUP.search(joined)
+        ):
+            return None
         with suppress(ValueError):
             return np.fromiter(map(float, cells), np.float64, len(cells))
         with suppress(ValueError):
@@ -157,6 +162,8 @@ class NumberReader(ColumnReader):
         """For a cell like 1,234 or 1.234, whose mark is `written`."""
         if shown := self._context.conventions.decimal_marks(self.position):
             return _only(shown)
+        if self._far_below_thousands:
+            return written
         # Semicolons come from places with decimal commas, where a point may group thousands.
         separator = self._context.sheet.separator
         return "." if separator == "," or (written == "." and separator != ";") else None

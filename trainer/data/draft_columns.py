@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +11,22 @@ from ..errors import DataError
 from .cells import NO_NUMBER, NO_VALUE, date_readings, number_readings
 from .conventions import Readings
 from .draft_values import are_classes
-from .schema import CategoryColumn, Column, DateColumn, DroppedColumn, LabelColumn, NumberColumn, TargetColumn
+from .schema import (
+    MAX_MAGNITUDE,
+    CategoryColumn,
+    Column,
+    DateColumn,
+    DroppedColumn,
+    LabelColumn,
+    NumberColumn,
+    TargetColumn,
+)
 from .spelling import listed, name_key, quoted, tidy, value_key
 
 LEAST_ROWS_PER_CATEGORY = 5
 MOST_DRAFTED_CLASSES = 1000
 _MOST_CATEGORIES = 100
-_UNKNOWN_RANGE = (0.0, 1.0)
+_UNKNOWN_RANGE = (-MAX_MAGNITUDE, MAX_MAGNITUDE)
 _ID_NAME = re.compile(
     r"(^| )(id|uuid|guid|key)$|^id |^(index|unnamed: 0)$|"
     r"(record|patient|row|case|account) (no|nr|number)\.?$"
@@ -29,17 +39,12 @@ _LEADING_ZERO = re.compile(r"0[0-9]+")
 _WITH_UNIT = re.compile(r"[+-]?[0-9][0-9.,]* ?[^0-9 ]{1,8}")
 
 
-class Values:
+class Values(NamedTuple):
     """The distinct values among some cells, each under its commonest spelling, commonest first."""
 
-    def __init__(self, cells: Counter[str], markers: frozenset[str]) -> None:
-        spellings: dict[str, str] = {}
-        counts: Counter[str] = Counter()
-        for cell, count in cells.most_common():
-            counts[spellings.setdefault(value_key(cell), tidy(cell))] += count
-        self.missing = sorted(spellings[key] for key in markers & spellings.keys())
-        self.counts = {value: count for value, count in counts.most_common() if value not in self.missing}
-        self.total = sum(self.counts.values())
+    counts: dict[str, int]
+    missing: list[str]
+    total: int
 
 
 def draft_feature(name: str, cells: list[str], notes: list[str]) -> Column:
@@ -47,8 +52,7 @@ def draft_feature(name: str, cells: list[str], notes: list[str]) -> Column:
         notes.append(f"Dropped {quoted(name)}: {reason}.")
         return DroppedColumn(name=name, kind="dropped")
 
-    counts = Counter(cells)
-    values, amounts = Values(counts, NO_VALUE), Values(counts, NO_NUMBER)
+    values, amounts = _as_words_and_as_amounts(Counter(cells))
     if not values.counts:
         return dropped("it is empty")
     if len(values.counts) == 1 and not values.missing:
@@ -87,7 +91,7 @@ def draft_feature(name: str, cells: list[str], notes: list[str]) -> Column:
 
 def draft_target(name: str, cells: Counter[str], notes: list[str]) -> LabelColumn | TargetColumn:
     """`cells` counts the whole column, so that no rare class is missed."""
-    amounts = Values(cells, NO_NUMBER)
+    words, amounts = _as_words_and_as_amounts(cells)
     if (markers := _markers_among(amounts, number_readings)) is not None:
         numbers = {value: _number(value) for value in amounts.counts if number_readings(value)}
         repeated = np.repeat([*numbers.values()], [min(amounts.counts[value], 100) for value in numbers])
@@ -96,7 +100,7 @@ def draft_target(name: str, cells: Counter[str], notes: list[str]) -> LabelColum
                 f'{quoted(name)} is predicted as a number. For classes, give it kind = "label" and `classes`.'
             )
             return TargetColumn(name=name, kind="target", range=_UNKNOWN_RANGE, missing=markers)
-    values = Values(cells, NO_VALUE) if markers is None else amounts
+    values = words if markers is None else amounts
     if len(values.counts) < 2:
         raise DataError(
             f"The target {quoted(name)} has {'one value' if values.counts else 'no values'}, so there "
@@ -123,6 +127,21 @@ def in_order(values: list[str]) -> list[str]:
     return [
         value_key(value) if value.endswith((".0", ",0")) else value for value in sorted(values, key=_number)
     ]
+
+
+def _as_words_and_as_amounts(cells: Counter[str]) -> tuple[Values, Values]:
+    """The two differ in what marks a missing value."""
+    spellings: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for cell, count in cells.most_common():
+        counts[spellings.setdefault(value_key(cell), tidy(cell))] += count
+
+    def without(markers: frozenset[str]) -> Values:
+        missing = sorted(spellings[key] for key in markers if key in spellings)
+        present = {value: count for value, count in counts.most_common() if value not in missing}
+        return Values(present, missing, sum(present.values()))
+
+    return without(NO_VALUE), without(NO_NUMBER)
 
 
 def _markers_among(values: Values, readings: Readings) -> list[str] | None:
@@ -153,8 +172,8 @@ def _number(value: str) -> float:
 
 def _counts_rows(cells: list[str]) -> bool:
     """Whole numbers that never repeat, and that rise evenly, leave few gaps or are equally long."""
-    keys = [value_key(cell) for cell in cells]
-    if len(keys) < 20 or len(set(keys)) < len(keys) or not all(map(str.isdecimal, keys)):
+    keys = list(takewhile(str.isdecimal, map(value_key, cells)))
+    if len(cells) < 20 or len(set(keys)) < len(cells):
         return False
     numbers = [float(key) for key in keys]
     are_long_codes = min(numbers) > 1e8 and len(set(map(len, keys))) == 1

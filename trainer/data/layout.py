@@ -29,6 +29,10 @@ def find_layout(
     if matches < min(2, len(needed)) and not sheet.always_has_header:
         row = first_full_row(sheet)
         layout = _by_position(sheet, schema, row, labelled)
+        if any(name != positional_name(position) for name, position in layout.positions.items()):
+            findings.notes.append(
+                f"{sheet.source} has no header, so it is read as {listed(layout.positions)}."
+            )
     else:
         layout = _by_name(sheet, row, schema, [column.name for column in needed], renames, findings)
     if skipped := sum(number < row for number in sheet.head):

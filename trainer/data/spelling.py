@@ -16,7 +16,9 @@ _QUOTED_LENGTH = 40
 
 def tidy(text: str) -> str:
     """The text with plain digits, dashes and quotes, and single spaces between its words."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN).split())
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFKC", text).translate(_PLAIN)
+    return " ".join(text.split())
 
 
 def name_key(name: str) -> str:

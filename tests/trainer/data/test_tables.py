@@ -137,6 +137,11 @@ def test_prediction_needs_no_target(read, text):
     assert records.raw().tolist() == [[5, 0]] and records.labels is None
 
 
+@pytest.mark.parametrize("cell", ["1.125", "1,125"])
+def test_a_small_range_settles_the_decimal_mark(read, cell):
+    assert read(f"daily dose;sick\n{cell};1\n", table(DOSE | {"range": [0, 9]}, SICK)).raw().item() == 1.125
+
+
 def test_a_distant_cell_settles_the_decimal_mark(read):
     rows = "1;1.234;east;0\n" * 9000
     assert read(rows + "1;0,5;east;0\n").raw([0])[0, 0] == 1234
