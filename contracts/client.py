@@ -15,8 +15,8 @@ from .types import Parts, Request, Roster, Scores, Settings, Terms
 MAX_GAS = 2**24  # EIP-7825
 _CALL_GAS = 300_000
 _BYTE_GAS = 60  # calldata at its floor price, and a log of it
-_WORD_GAS = 180  # one term of an interpolation
-_JUDGMENT_GAS = 4_000_000
+_WORD_GAS = 150  # one term of an interpolation
+_JUDGMENT_GAS = 3_000_000  # leaves the last slice room to conclude for 128 trainers
 _JUDGMENT_BYTES = 100_000
 
 
@@ -90,9 +90,10 @@ class RunCalls:
         self._rounds, self._checks, self._jobs = contracts.rounds, contracts.checks, contracts.explanations
         self._run, self._threshold = run, threshold
         trainers, validators = len(roster.trainers), len(roster.validators)
-        self._read_gas = _CALL_GAS + 1_000 * trainers
-        self._transition_gas = 2 * _CALL_GAS + 15_000 * trainers
-        self._conclusion_gas = self._transition_gas + 70_000 * trainers + 40_000 * validators
+        self._read_gas = _CALL_GAS + 2_000 * trainers
+        self._transition_gas = _CALL_GAS + 5_000 * trainers
+        self._closing_gas = self._transition_gas + 30_000 * trainers
+        self._conclusion_gas = self._transition_gas + _CALL_GAS + 90_000 * trainers + 40_000 * validators
 
     def check_in(self) -> Transaction:
         return self._rounds.transaction("checkIn", self._run, gas=self._transition_gas)
@@ -110,9 +111,7 @@ class RunCalls:
         return self._rounds.transaction("decline", self._run, number, gas=_CALL_GAS)
 
     def close_training(self, number: int, nonce: bytes) -> Transaction:
-        return self._rounds.transaction(
-            "closeTraining", self._run, number, nonce, gas=2 * self._transition_gas
-        )
+        return self._rounds.transaction("closeTraining", self._run, number, nonce, gas=self._closing_gas)
 
     def post_check(self, number: int, shares: Sequence[bytes]) -> Transaction:
         gas = _CALL_GAS + sum(30_000 + _BYTE_GAS * len(share) for share in shares)
@@ -122,14 +121,15 @@ class RunCalls:
         """As many transactions as it takes to judge these updates, each with every checker's share."""
         size = max(len(share) for update in shares for share in update)
         checkers = len(shares[0])
-        each = 50_000 + self._opening_gas(checkers, size)
+        each = 70_000 + 5_000 * checkers + self._opening_gas(checkers, size)
         step = max(1, min(_JUDGMENT_GAS // each, _JUDGMENT_BYTES // (checkers * (size + 128))))
-        return [
-            self._checks.transaction(
-                "judge", self._run, number, part, gas=min(MAX_GAS, self._conclusion_gas + each * len(part))
-            )
-            for part in (shares[start : start + step] for start in range(0, len(shares), step))
-        ]
+        transactions = []
+        for start in range(0, len(shares), step):
+            part, is_last = shares[start : start + step], start + step >= len(shares)
+            gas = self._read_gas + self._quorum_gas(checkers) + each * len(part)
+            gas = min(MAX_GAS, gas + self._conclusion_gas) if is_last else gas
+            transactions.append(self._checks.transaction("judge", self._run, number, part, gas=gas))
+        return transactions
 
     def post_key_share(self, number: int, digest: bytes) -> Transaction:
         return self._rounds.transaction("postKeyShare", self._run, number, digest, gas=_CALL_GAS)
@@ -157,10 +157,17 @@ class RunCalls:
 
     def settle_job(self, job: int, shares: Sequence[bytes]) -> Transaction:
         size = len(shares[0]) if shares else 0
-        gas = _CALL_GAS + 3_000 * size // 8 + self._opening_gas(len(shares), size)
+        gas = _CALL_GAS + 3_000 * size // 8 + self._quorum_gas(len(shares))
+        gas += self._opening_gas(len(shares), size)
         return self._jobs.transaction("settle", self._run, job, shares, gas=min(MAX_GAS, gas))
 
+    def _quorum_gas(self, holders: int) -> int:
+        return self._interpolations(holders) * self._threshold * (8_000 + 1_000 * self._threshold)
+
     def _opening_gas(self, holders: int, size: int) -> int:
-        interpolations = max(1, holders - self._threshold + 1)
-        terms = (self._threshold + 1) * size // 8
-        return holders * size * _BYTE_GAS + interpolations * (_WORD_GAS * terms + 15_000 * self._threshold)
+        terms = self._interpolations(holders) * (self._threshold + 2) * size // 8
+        return holders * size * _BYTE_GAS // 2 + _WORD_GAS * terms
+
+    def _interpolations(self, holders: int) -> int:
+        """One for the secrets, and one to check each share past the threshold."""
+        return max(1, holders - self._threshold + 1)

@@ -84,8 +84,8 @@ contract Explanations {
     uint256 public constant MAX_SHARED_VALUES = 10_240;
     /// @dev Every value is below this in magnitude, so that no weighted sum wraps around the field.
     uint256 private constant VALUE_LIMIT = 2 ** 31;
-    /// @dev Devices round differently: a vector may miss its output by (1 + |output|) / 256.
     uint256 private constant VALUE_ONE = 2 ** 20;
+    /// @dev Devices round differently: a vector may miss its output by (1 + |output|) / 256.
     uint256 private constant TOLERANCE_DIVISOR = 256;
 
     Federation public immutable FEDERATION;
@@ -140,9 +140,10 @@ contract Explanations {
         job.request = wanted;
         job.stage = Stage.Collect;
         job.deadline = _after(ROUNDS.settingsOf(run).trainSeconds);
-        job.awaited = contributorsOf[run][wanted.round];
+        uint256 settled = contributorsOf[run][wanted.round];
         // slither-disable-next-line unused-return (validators are awaited later)
-        if (job.awaited == 0) (job.awaited,) = ROUNDS.presentIn(run);
+        (uint256 present,) = ROUNDS.presentIn(run);
+        job.awaited = settled == 0 ? present : settled;
         emit JobRequested(run, id, msg.sender, wanted, job.awaited, job.deadline);
     }
 
@@ -292,18 +293,17 @@ contract Explanations {
     function _checkAdditive(Request storage wanted, uint64[] calldata values) private view {
         int32[] memory outputs = wanted.outputs;
         uint256 width = wanted.width;
-        for (uint256 vector = 0; vector < outputs.length; ++vector) {
-            uint256 sum = 0;
-            // At most MAX_VALUES numbers of 64 bits.
-            unchecked {
+        // At most MAX_VALUES numbers of 64 bits.
+        unchecked {
+            for (uint256 vector = 0; vector < outputs.length; ++vector) {
+                uint256 sum = 0;
                 for (uint256 i = vector * width; i < (vector + 1) * width; ++i) {
                     sum += values[i];
                 }
+                int256 output = outputs[vector];
+                uint256 gap = SignedMath.abs(Shamir.centre(sum % MODULUS, MODULUS) - output);
+                require(TOLERANCE_DIVISOR * gap <= VALUE_ONE + SignedMath.abs(output), NotAdditive(vector));
             }
-            uint256 gap = SignedMath.abs(Shamir.centre(sum % MODULUS, MODULUS) - outputs[vector]);
-            require(
-                TOLERANCE_DIVISOR * gap <= VALUE_ONE + SignedMath.abs(outputs[vector]), NotAdditive(vector)
-            );
         }
     }
 

@@ -42,6 +42,7 @@ contract Payloads {
         require(msg.sender == tx.origin && msg.sender.code.length == 0, IndirectCall());
         require(chunk.length > 0 && chunk.length <= CHUNK, BadChunkSize(chunk.length));
         Location memory before = locate[prefix];
+        // slither-disable-next-line incorrect-equality (a size, which only shares a struct with block numbers)
         require(prefix == 0 || (before.size > 0 && before.size % CHUNK == 0), BadPrefix(prefix));
 
         bytes32 digest = sha256(bytes.concat(prefix, chunk));
@@ -57,6 +58,7 @@ contract Payloads {
 
     /// @notice Whether these bytes were posted. With an object store, their readers check instead.
     function holds(bytes32 digest, uint256 size) public view returns (bool) {
+        // slither-disable-next-line incorrect-equality (a size, which only shares a struct with block numbers)
         return digest != 0 && size > 0 && (OFF_CHAIN || locate[digest].size == size);
     }
 
