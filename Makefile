@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 TOOLS := .tools/.installed
 FORGE := cd contracts && ../.tools/bin/forge
 
-.PHONY: install tools contracts demo lint test constraints
+.PHONY: install tools contracts demo lint slither test constraints
 
 install: $(INSTALLED)
 
@@ -24,6 +24,13 @@ lint: $(INSTALLED) $(TOOLS)
 	$(FORGE) lint --deny warnings src
 	$(BIN)/python -m fedseal.contracts.compile --check
 
+# Slither cleans and rebuilds, so it gets build folders of its own.
+slither: $(TOOLS) .tools/slither/bin/slither
+	cd contracts && PATH="$(CURDIR)/.tools/bin:$$PATH" \
+		FOUNDRY_OUT=../.tools/slither/out FOUNDRY_CACHE_PATH=../.tools/slither/cache \
+		../.tools/slither/bin/slither . --foundry-out-directory ../.tools/slither/out \
+		--filter-paths lib/ --exclude-informational --exclude-low --fail-medium
+
 test: $(INSTALLED) $(TOOLS)
 	$(FORGE) test
 	$(BIN)/pytest -n 2
@@ -35,6 +42,11 @@ constraints:
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+
+# Apart from .venv, so that its pins of web3 and the like don't bind the product's.
+.tools/slither/bin/slither:
+	$(PYTHON) -m venv .tools/slither
+	.tools/slither/bin/pip install slither-analyzer==0.11.6
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
