@@ -16,12 +16,13 @@ contracts: $(TOOLS) | $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/fedseal demo
 
+# forge lint gets its own cache: in a shared one it marks tests as built, and forge test then skips them.
 lint: $(INSTALLED) $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(FORGE) fmt --check
-	$(FORGE) lint --deny warnings src
+	export FOUNDRY_OUT=../.tools/lint/out FOUNDRY_CACHE_PATH=../.tools/lint/cache && $(FORGE) lint --deny warnings
 	$(BIN)/python -m fedseal.contracts.compile --check
 
 # Slither cleans and rebuilds, so it gets build folders of its own.
