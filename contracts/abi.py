@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-import eth_abi
+from eth_abi import abi as codec
 from eth_hash.auto import keccak
 
 
@@ -64,10 +64,10 @@ class Contract:
 
     def encode(self, function: str, *arguments: object) -> bytes:
         signature = artifact(self.name).functions[function]
-        return signature.selector + eth_abi.encode(signature.inputs, arguments)
+        return signature.selector + codec.encode(signature.inputs, arguments)
 
     def decode(self, function: str, result: bytes) -> tuple[Any, ...]:
-        return eth_abi.decode(artifact(self.name).functions[function].outputs, result)
+        return codec.decode(artifact(self.name).functions[function].outputs, result)
 
     def transaction(
         self, function: str, *arguments: object, gas: int | None = None, value: int = 0
@@ -80,7 +80,7 @@ class Contract:
 
 @cache
 def artifact(name: str) -> Artifact:
-    stored = json.loads((files(__package__) / "artifacts" / f"{name}.json").read_bytes())
+    stored = json.loads((Path(__file__).with_name("artifacts") / f"{name}.json").read_bytes())
 
     def signatures(kind: str) -> dict[str, Signature]:
         return {entry["name"]: _signature(entry) for entry in stored["abi"] if entry["type"] == kind}

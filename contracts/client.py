@@ -6,7 +6,7 @@ vote or check-in lands last pays for the next phase.
 
 from collections.abc import Sequence
 
-import eth_abi
+from eth_abi import abi as codec
 from eth_hash.auto import keccak
 
 from .abi import Contract, Transaction, artifact
@@ -23,14 +23,14 @@ _JUDGMENT_BYTES = 100_000
 def card_hash(chain_id: int, federation: str, name: str, box_key: bytes) -> bytes:
     """What a member signs, as an EIP-191 message, to be admitted under this name and key."""
     kinds = ["string", "uint256", "address", "string", "bytes32"]
-    return keccak(eth_abi.encode(kinds, ["fedseal card", chain_id, federation, name, box_key]))
+    return keccak(codec.encode(kinds, ["fedseal card", chain_id, federation, name, box_key]))
 
 
 def run_hash(chain_id: int, federation: str, run: int, terms: Terms, roster: Roster) -> bytes:
     """What a site consents to."""
     terms_kind, roster_kind, _ = artifact("Federation").functions["proposeRun"].inputs
     kinds = ["uint256", "address", "uint32", terms_kind, roster_kind]
-    return keccak(eth_abi.encode(kinds, [chain_id, federation, run, terms, roster]))
+    return keccak(codec.encode(kinds, [chain_id, federation, run, terms, roster]))
 
 
 class Contracts:

@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
-import eth_abi
+from eth_abi import abi as codec
 from eth_abi.exceptions import DecodingError
 
 from . import events
@@ -42,7 +42,7 @@ def signatures() -> dict[bytes, Signature]:
 
 def _decode(signature: Signature, words: bytes) -> tuple[Any, ...]:
     # A name is the only string, and the contract does not check that it is UTF-8.
-    values = eth_abi.decode([kind.replace("string", "bytes") for kind in signature.inputs], words)
+    values = codec.decode([kind.replace("string", "bytes") for kind in signature.inputs], words)
     return tuple(
         value.decode(errors="replace") if kind == "string" else value
         for kind, value in zip(signature.inputs, values, strict=True)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-import eth_abi
+from eth_abi import abi as codec
 from eth_abi.exceptions import DecodingError
 
 from .abi import Signature, artifact
@@ -93,7 +93,7 @@ def refusal(revert_data: bytes) -> Refused:
         fields = {
             name: _ENUMS[error.name, name](value).label if (error.name, name) in _ENUMS else value
             for name, value in zip(
-                error.input_names, eth_abi.decode(error.inputs, revert_data[4:]), strict=True
+                error.input_names, codec.decode(error.inputs, revert_data[4:]), strict=True
             )
         }
     except (KeyError, ValueError, DecodingError):

@@ -1,0 +1,1 @@
+"""What the admin does: deploy a federation, admit members, and propose and steer runs."""

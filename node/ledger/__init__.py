@@ -1,0 +1,1 @@
+"""A federation's state, folded from its contracts' events."""

@@ -1,0 +1,1 @@
+"""A whole federation on one machine: a real chain, and a process for each site."""

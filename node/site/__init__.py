@@ -1,0 +1,1 @@
+"""What one organisation keeps to itself: its key, its journal and its data."""
