@@ -29,7 +29,9 @@ SENTENCES = {
         "(at least 2). Add trainers or raise training.fraction."
     ),
     "BadSettings": "Rounds, epochs and both deadlines must be at least 1.",
-    "BadTerms": "The run's terms are out of range. Check required_sites, the bounds and the rates in run.toml.",
+    "BadTerms": (
+        "The run's terms are out of range. Check required_sites, the bounds and the rates in run.toml."
+    ),
     "BadThreshold": "The threshold must be a majority of the {validators} validators, not {threshold}.",
     "DeadlinePassed": (
         "The deadline was {deadline}, and the chain's time is {time}. "
@@ -47,7 +49,9 @@ SENTENCES = {
     "NoRecipient": "The zero address can't be paid. Name another address.",
     "NotAContributor": "{trainer} was not in this model's first explanation, so it can't be in a later one.",
     "NotAMember": "{account} is not a member. The admin adds it with `fedseal member add CARD`.",
-    "NotAdditive": "Vector {vector} does not add up to the model's output. Check that the model is deterministic.",
+    "NotAdditive": (
+        "Vector {vector} does not add up to the model's output. Check that the model is deterministic."
+    ),
     "NotAgreed": "That model lacks the threshold's votes, or was not published. " + _SEE_STATUS,
     "NotChecking": "Run {run} is not in its check phase. " + _SEE_STATUS,
     "NotOnRoster": "{account} is no {role} of this run. Use a key on its roster, or start a new run.",
@@ -67,7 +71,9 @@ SENTENCES = {
     "SafeCastOverflowedIntToUint": "{value} is negative. " + _BUG,
     "SafeCastOverflowedUintDowncast": "{value} does not fit {bits} bits. " + _BUG,
     "SafeCastOverflowedUintToInt": "{value} is too large. " + _BUG,
-    "SharesDiffer": "These are not the shares that validator {validator} posted. Read them from the chain again.",
+    "SharesDiffer": (
+        "These are not the shares that validator {validator} posted. Read them from the chain again."
+    ),
     "StillAwaited": "Some members are still awaited, until {deadline}. Try again after that.",
     "TooFewKeyShares": "{posted} of the {threshold} key shares needed are posted. Wait for the validators.",
     "Unauthorized": "{caller} may not do this. Use the admin's keystore.",

@@ -63,7 +63,7 @@ class Daemon:
         self._say_what_is_awaited(ledger, approved)
 
     def _needs_me(self, ledger: Ledger, run: Run) -> bool:
-        """An ended run keeps its seat while it is the latest or has open jobs, for scores and explanations."""
+        """An ended run keeps its seat for scores and explanations, while it is the latest or has jobs."""
         if not run.seats(self._account):
             return False
         if run.phase is not Phase.ENDED or any(job.is_open for job in run.jobs.values()):

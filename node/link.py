@@ -73,7 +73,8 @@ class Link:
         invite, where = self.invite, origin(self.endpoint.url)
         if self.rpc.chain_id != invite.chain_id:
             raise ChainError(
-                f"{where} serves chain {self.rpc.chain_id}, and the federation is on chain {invite.chain_id}. "
+                f"{where} serves chain {self.rpc.chain_id}, "
+                f"and the federation is on chain {invite.chain_id}. "
                 "Point rpc.url in site.toml at that chain."
             )
         [first] = read_headers(self.rpc, hex(invite.first_block))

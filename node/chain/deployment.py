@@ -26,8 +26,7 @@ class RpcProvider(BaseProvider):
 def deploy(sender: Sender, abi: list[Any], bytecode: bytes | str, *arguments: Any) -> Receipt:
     """The receipt holds the new contract's address and block. Raises `Reverted` if its constructor does."""
     web3 = Web3(RpcProvider(sender.rpc), middleware=[])
-    checksummed = [Web3.to_checksum_address(each) if is_address(each) else each for each in arguments]
-    constructor = web3.eth.contract(abi=abi, bytecode=bytecode).constructor(*checksummed)
+    constructor = web3.eth.contract(abi=abi, bytecode=bytecode).constructor(*checksummed(arguments))
     gas = constructor.estimate_gas({"from": Web3.to_checksum_address(sender.address)}, "pending")
     [receipt] = sender.send(Transaction(None, from_hex(constructor.data_in_transaction), gas))
     if receipt.contract_address is None:
@@ -38,5 +37,9 @@ def deploy(sender: Sender, abi: list[Any], bytecode: bytes | str, *arguments: An
     return receipt
 
 
-def is_address(argument: Any) -> bool:
-    return isinstance(argument, str) and argument.startswith("0x") and Web3.is_address(argument)
+def checksummed(argument: Any) -> Any:
+    """web3 refuses lower-case addresses, also inside a struct."""
+    if isinstance(argument, tuple):
+        return tuple(map(checksummed, argument))
+    is_address = isinstance(argument, str) and argument.startswith("0x") and Web3.is_address(argument)
+    return Web3.to_checksum_address(argument) if is_address else argument

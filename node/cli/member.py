@@ -28,7 +28,9 @@ def member() -> None:
     "--gas-funds",
     type=click.FloatRange(0, 1e9),
     metavar="COINS",
-    help="What to send each for gas. [default: about 100 rounds' worth, and at most 1% of the admin's balance]",
+    help=(
+        "What to send each for gas. [default: about 100 rounds' worth, and at most 1% of the admin's balance]"
+    ),
 )
 @with_folder
 def add(folder: "Folder", cards: tuple[Path, ...], gas_funds: float | None) -> None:

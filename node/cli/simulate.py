@@ -43,7 +43,10 @@ def shared_options(command: Command) -> Command:
             "faults",
             multiple=True,
             metavar="NAME=KIND[@ROUND]",
-            help="Makes a site misbehave: scale:X, noise, garbage, sign-flip, label-flip, free-ride, crash or slow.",
+            help=(
+                "Makes a site misbehave: scale:X, noise, garbage, sign-flip, label-flip, free-ride, "
+                "crash or slow."
+            ),
         ),
         click.option("--out", type=FOLDER, default="out", show_default=True, help="Where the results go."),
         json_option,

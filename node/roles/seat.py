@@ -23,7 +23,7 @@ log = logging.getLogger("fedseal")
 
 
 class Duty(NamedTuple):
-    """`perform` runs on the role's own thread while the ledger moves on, so it reads only what is settled."""
+    """`perform` runs on its own thread while the ledger moves on, so it reads only what is settled."""
 
     name: str
     perform: Callable[[], object]

@@ -1,4 +1,4 @@
-"""The validator in the train and check phases: it closes training, sketches each update, and has it judged."""
+"""The validator in the train and check phases: it closes training, sketches updates, and has them judged."""
 
 import os
 from functools import partial

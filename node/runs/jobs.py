@@ -19,14 +19,22 @@ from .opened import OpenedRun
 POLL_SECONDS = 0.1
 
 FAILURES = {
-    Failure.TOO_FEW_CONTRIBUTORS: "too few sites answered in time (absent: {names}). Ask again when they are back",
-    Failure.TOO_FEW_ROWS: "the sites that answered hold fewer rows than explanations.min_pooled_rows (absent: {names})",
+    Failure.TOO_FEW_CONTRIBUTORS: (
+        "too few sites answered in time (absent: {names}). Ask again when they are back"
+    ),
+    Failure.TOO_FEW_ROWS: (
+        "the sites that answered hold fewer rows than explanations.min_pooled_rows (absent: {names})"
+    ),
     Failure.CONTRIBUTORS_DIFFER: (
         "a model's first explanation fixes its contributors, and this one differs by {names}. "
         "Ask again when they are back, or explain another round's model"
     ),
-    Failure.TOO_FEW_MASK_SHARES: "too few validators could remove the masks (silent: {names}). See their logs",
-    Failure.INCONSISTENT_MASK_SHARES: "the validators' shares of the masks disagree. A site or a validator is faulty",
+    Failure.TOO_FEW_MASK_SHARES: (
+        "too few validators could remove the masks (silent: {names}). See their logs"
+    ),
+    Failure.INCONSISTENT_MASK_SHARES: (
+        "the validators' shares of the masks disagree. A site or a validator is faulty"
+    ),
     Failure.MEAN_OUT_OF_RANGE: "the mean is out of range, so some site posted garbage. See the sites' logs",
 }
 
@@ -66,7 +74,8 @@ class Asker:
         limit = max_job_values(len(self._run.roster.validators))
         if values_at_once > limit:
             raise ConfigError(
-                f"A job holds at most {limit:,} values, and this needs {values_at_once:,}. Explain a bundle offline."
+                f"A job holds at most {limit:,} values, and this needs {values_at_once:,}. "
+                "Explain a bundle offline."
             )
         run = self._link.read().runs[self._run.id]
         left = run.terms.explanation_budget - sum(job.request.vectors for job in run.jobs.values())

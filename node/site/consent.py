@@ -66,7 +66,8 @@ def _visibility(ledger: Ledger, run: Run, opened: OpenedRun) -> list[str]:
     lines = [
         "Anyone who reads the chain: the roster, row counts, each update's norm, each site's scores, rewards "
         "and averaged SHAP values.",
-        f"Holders of the run key ({readers}): also the models, the schema, any rows to explain, and 64 random "
+        f"Holders of the run key ({readers}): also the models, the schema, any rows to explain, "
+        "and 64 random "
         "projections of each update.",
     ]
     if terms.statistics_size:
@@ -91,7 +92,8 @@ def _trust(run: Run, opened: OpenedRun) -> list[str]:
     if terms.min_contributors == 2:
         lines.append("In a sum of two, each site can work out the other's update.")
     lines.append(
-        f"Differential privacy: this run spends at most epsilon {privacy.epsilon:g} at delta {privacy.delta:g}, "
+        f"Differential privacy: this run spends at most epsilon {privacy.epsilon:g} at delta "
+        f"{privacy.delta:g}, "
         "on top of any other run. Scores, statistics and explanations are off."
         if privacy
         else "There is no differential privacy, so the models themselves may show something of the data."

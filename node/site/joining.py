@@ -18,7 +18,8 @@ def require_vacant(folder: Path, name: str) -> None:
     for file in (SITE_FILE, CARD_FILE):
         if (folder / file).exists():
             raise ConfigError(
-                f"{folder / file} exists, so this folder is a site already. Use another folder. To start over, "
+                f"{folder / file} exists, so this folder is a site already. Use another folder. "
+                "To start over, "
                 f"delete {SITE_FILE}, {CARD_FILE} and {INVITE_FILE}; the keystore is then used again."
             )
 
