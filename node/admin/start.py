@@ -41,12 +41,14 @@ def fresh_start(config: RunConfig, seed: int | None = None) -> Start:
         )
     blueprint, state = create(code, schema, config.training, config.model.weights, seed)
     rows, labels = _reference(config)
+    learner = Learner(blueprint)
     if len(labels):
-        Learner(blueprint).direction(state, rows, labels)
+        learner.direction(state, rows, labels)
     if config.privacy.differential:
-        Learner(blueprint).check_private(state)
+        learner.check_private(state)
     spec = Spec(
         code=code,
+        layout=learner.layout,
         data_schema=schema,
         training=config.training,
         method=config.explanations.method,
@@ -67,14 +69,13 @@ def continued_start(config: RunConfig, link: Link, admin: Identity, origin: str)
         raise ConfigError(f"The schema differs from run {run.id}'s. Restore it, or start without --from.")
 
     fresh, inherited = fresh_start(config), earlier.state(digest)
-    spec = fresh.contents.spec.model_copy(update={"origin": (run.id, number)})
-    fixed = earlier.contents.fixed_tensors
-    if Learner(Blueprint(spec.code, spec.data_schema, spec.training, fixed)).layout.length != len(
-        inherited.weights
-    ):
+    spec, fixed = fresh.contents.spec, earlier.contents.fixed_tensors
+    layout = Learner(Blueprint(spec.code, spec.data_schema, spec.training, fixed)).layout
+    if layout.length != len(inherited.weights):
         raise ConfigError(
             f"model.py no longer fits run {run.id}'s weights. Restore it, or start without --from."
         )
+    spec = spec.model_copy(update={"layout": layout, "origin": (run.id, number)})
     state = GlobalState.start(inherited.weights, inherited.statistics, config.training)
     return Start(replace(fresh.contents, spec=spec, fixed_tensors=fixed), state)
 

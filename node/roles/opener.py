@@ -108,7 +108,7 @@ class Opener:
             self.seat.warn("Round %d: can't add the accepted updates. %s", current.number, error)
             mean = None
         if mean is not None:
-            state = opened.next_state(current, mean, self.validator.learner)
+            state = opened.next_state(current, mean)
             opening.total, opening.model = None, wrap_state(opened.run_key, state)
             opening.digest = digest_of(opening.model)
             opened.remember(opening.digest, state)

@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from ...explainer.config import Link, Method
 from ...secagg import sealing
 from ...trainer.config import DifferentialPrivacy, TrainingConfig
 from ...trainer.data.schema import Schema
+from ...trainer.state import Layout
 from ..config.toml import Table
 from ..errors import IdentityError, NodeError
 from .arrays import pack_arrays, unpack_arrays
@@ -29,6 +30,8 @@ class Spec(Table):
     """The part of run.toml that sites need and the public must not see."""
 
     code: str
+    # What the code builds, so that a sum can be opened and audited without executing it.
+    layout: Layout
     data_schema: Schema
     training: TrainingConfig
     method: Method
@@ -36,6 +39,14 @@ class Spec(Table):
     differential: DifferentialPrivacy | None
     # The run and round whose model this run starts from.
     origin: tuple[int, int] | None
+
+    @field_validator("layout")
+    @classmethod
+    def _check_layout(cls, layout: Layout) -> Layout:
+        starts = [slot.start for slot in layout.slots]
+        if not starts or starts != [0, *(slot.span.stop for slot in layout.slots[:-1])]:
+            raise ValueError("the tensors must lie end to end")
+        return layout
 
     @property
     def link(self) -> Link:

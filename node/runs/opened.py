@@ -20,7 +20,7 @@ from .arrays import pack_arrays, unpack_arrays
 from .manifest import MAX_SIZE, Manifest
 
 if TYPE_CHECKING:
-    from ...trainer.learner import Blueprint, Learner
+    from ...trainer.learner import Blueprint
 
 KEPT_STATES = 2
 ARRAY_HEADER_ROOM = 4096
@@ -70,12 +70,12 @@ class OpenedRun:
             while len(self._states) > KEPT_STATES:
                 del self._states[next(iter(self._states))]
 
-    def next_state(self, current: Round, mean: np.ndarray, learner: "Learner") -> GlobalState:
+    def next_state(self, current: Round, mean: np.ndarray) -> GlobalState:
         """What a round's opened mean makes of the model that the round started from."""
         state = self.state(current.base_model)
         if current.number == 0:
             return state.with_statistics(mean)
-        return advance(state, mean, self.spec.training, learner.layout)
+        return advance(state, mean, self.spec.training, self.spec.layout)
 
     def scheme(self, number: int) -> Scheme:
         statistics, weights = self._lengths
