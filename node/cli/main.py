@@ -19,6 +19,7 @@ INTERRUPTED = 130
 SECTIONS = {
     "Try it": {
         "demo": "simulate",
+        "init": "init",
         "simulate": "simulate",
         "devnet": "devnet",
     },

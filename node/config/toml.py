@@ -2,7 +2,9 @@
 
 import dataclasses
 import difflib
+import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, Val
 from ..errors import ConfigError
 
 MAX_BYTES = 16_000_000
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -60,6 +63,22 @@ def write_toml(path: Path, document: Mapping[str, Any], header: str, private: bo
     import tomlkit
 
     write_new(path, f"# {header}\n{tomlkit.dumps(document)}", private)
+
+
+def spell(value: object) -> str:
+    """A value as TOML, on one line."""
+    if isinstance(value, Mapping):
+        pairs = [
+            f"{key if _BARE_KEY.fullmatch(key) else spell(key)} = {spell(each)}"
+            for key, each in value.items()
+        ]
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(spell, value))}]"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    # JSON spells strings, numbers and booleans as TOML does, but leaves DEL bare.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def write_new(path: Path, text: str, private: bool = False) -> None:
