@@ -85,7 +85,7 @@ class Learner:
     def __init__(self, blueprint: Blueprint, device: str = "cpu") -> None:
         self.blueprint = blueprint
         self._schema = blueprint.schema
-        self._device = _usable(device)
+        self._device = usable_device(device)
         with _TORCH_GENERATOR:
             self._hooks = execute(blueprint.code)
             self._model = build(self._hooks, self._schema)
@@ -225,7 +225,7 @@ def _randomness(seed: int | None) -> Iterator[np.random.Generator]:
     yield rng
 
 
-def _usable(device: str) -> torch.device:
+def usable_device(device: str) -> torch.device:
     try:
         probe = torch.zeros(1, device=device)
         probe.item()

@@ -31,6 +31,7 @@ SECTIONS = {
     },
     "Site": {
         "join": "site",
+        "check": "check",
         "approve": "approve",
         "node": "node",
         "claim": "site",

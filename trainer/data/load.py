@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import DataError
 from .arrays import Part, idx_file, read_idx, read_npz, to_records
 from .dataset import load_dataset
+from .findings import Findings
 from .images import IMAGE_SUFFIXES, load_images
 from .records import Records
 from .schema import ImageSchema, Schema, TableSchema
@@ -52,6 +53,17 @@ def load(
                 )
     records.notes.extend(_label_notes(path, records, schema))
     return records
+
+
+def read_every_record(records: Records) -> None:
+    """Raises what lazy records would raise only in training, such as an image that is cut short."""
+    findings = Findings()
+    for read in records.values if records.values.dtype == object else ():
+        try:
+            read()
+        except DataError as error:
+            findings.problem(str(error))
+    findings.raise_problems()
 
 
 def format_of(path: Path) -> Format:
