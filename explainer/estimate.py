@@ -10,6 +10,7 @@ random ones, which are mostly interactions, 3-4.5%. On the patches of MNIST digi
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -50,8 +51,9 @@ def explain(
     method: Method = "permutation",
     effort: float = 1.0,
     rng: np.random.Generator,
+    on_row: Callable[[int], object] | None = None,
 ) -> Attributions:
-    """Explains output `classes[i]` of `rows[i]`."""
+    """Explains output `classes[i]` of `rows[i]`. `on_row` hears how many rows are done."""
     _check_share(background, effort)
     rows, classes = _as_rows(rows), np.asarray(classes)
     scorer = _checked_scorer(model, rows, background, link, method)
@@ -60,10 +62,11 @@ def explain(
 
     draws = _draws(rows.shape[1:], background, method, effort)
     pool = score_pool(scorer, background, POOL_ROWS_PER_DRAW * draws, rng)
-    values = [
-        _estimate(pool, row, output, slice(chosen, chosen + 1), method, draws, rng)[:, 0]
-        for row, output, chosen in zip(rows, scores, classes.tolist(), strict=True)
-    ]
+    values = []
+    for row, output, chosen in zip(rows, scores, classes.tolist(), strict=True):
+        values.append(_estimate(pool, row, output, slice(chosen, chosen + 1), method, draws, rng)[:, 0])
+        if on_row:
+            on_row(len(values))
     return Attributions(pool.base[classes], np.stack(values), scores[np.arange(len(rows)), classes])
 
 

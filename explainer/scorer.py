@@ -26,8 +26,14 @@ class Scorer(torch.nn.Module):
         self.device = next(itertools.chain(model.parameters(), model.buffers()), torch.empty(0)).device
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        # The clone protects the rows from a first layer that works in place.
-        logits = self.model(rows.clone()).reshape(len(rows), -1)
+        try:
+            # The clone protects the rows from a first layer that works in place.
+            logits = self.model(rows.clone()).reshape(len(rows), -1)
+        except Exception as error:
+            raise ExplainerError(
+                f"The model failed on a batch of {len(rows)} rows ({type(error).__name__}: {error}). "
+                "Make it take any number of rows, and any mix of their cells."
+            ) from error
         if self.link == "identity":
             return logits
         return logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(dim=1)

@@ -40,6 +40,7 @@ SECTIONS = {
     "Anyone": {
         "export": "export",
         "predict": "predict",
+        "explain": "explain",
     },
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}

@@ -10,6 +10,7 @@ from ...explainer.fixed_point import quantise, to_fixed
 from ...secagg import masks
 from ...trainer.data.records import Records
 from ..errors import NodeError
+from ..explaining.subject import subject_of
 from ..ledger.state import Job, Run
 from .seat import Duty, Seat
 
@@ -34,7 +35,7 @@ class Explainer:
         """Fixed-point vectors, one for each instance, or for each output in an importance job."""
         seat, spec, samples = self.seat, self.seat.spec, run.roster.samples
         state = seat.opened.state(run.rounds[job.request.round].model or NO_DIGEST)
-        model = seat.learner().predictor(state).to(seat.site.device)
+        model = subject_of(seat.learner().predictor(state), spec.data_schema).model.to(seat.site.device)
         # Sampling noise averages out, so each site works in proportion to its part in the mean.
         effort = (
             samples[self.position] / sum(samples) if seat.terms.weighted_explanations else 1 / len(samples)
