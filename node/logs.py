@@ -15,13 +15,15 @@ class Lines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time, run = datetime.fromtimestamp(record.created, UTC), getattr(record, "run", None)
         level, message = record.levelname.lower(), record.getMessage()
+        if record.exc_info:
+            message += "\n" + self.formatException(record.exc_info)
         if self._as_json:
             stamp = time.isoformat(timespec="milliseconds")
             return json.dumps(
                 {"time": stamp, "level": level, "site": self._site, "run": run, "message": message}
             )
         place = self._site if run is None else f"{self._site}, run {run}"
-        return printable(f"{time:%H:%M:%S} {level:7} [{place}] {' '.join(message.splitlines())}")
+        return printable(f"{time:%Y-%m-%dT%H:%M:%SZ} {level:7} [{place}] {' '.join(message.splitlines())}")
 
 
 def start_logging(level: int, site: str, as_json: bool = False) -> None:

@@ -13,7 +13,7 @@ from ..chain.sender import Sender
 from ..chain.signer import encode
 from ..config.federation import WEI_PER_ETHER, FederationConfig, Invite
 from ..devnet.accounts import DEV_KEYS
-from ..errors import ChainError
+from ..errors import ChainError, ConfigError
 from ..site.keystore import Identity
 
 DEFAULT_CONFIRMATIONS = 2
@@ -25,6 +25,11 @@ def deploy_federation(config: FederationConfig, admin: Identity) -> Invite:
     confirmations = config.confirmations
     if confirmations is None:
         confirmations = 0 if mines_on_demand(rpc) else DEFAULT_CONFIRMATIONS
+    if confirmations and mines_on_demand(rpc):
+        raise ConfigError(
+            "This chain mines only when it gets a transaction, so confirmations would never come. "
+            "Remove `confirmations` from federation.toml, or start the devnet with --block-time."
+        )
     if is_devnet(rpc) and rpc.balance(admin.account) == 0:
         _fund_from_devnet(rpc, admin.account)
 

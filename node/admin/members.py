@@ -2,12 +2,20 @@
 
 from ..chain.sender import Sender
 from ..config.federation import Card
-from ..errors import ConfigError
+from ..errors import ConfigError, IdentityError
+from ..ledger.state import Ledger
 from ..link import Link, transact
+from ..site.keystore import Identity
 
 # A site that both trains and validates the default CNN spends about 60 M gas a round over calldata.
 ALLOWANCE_GAS = 6_000_000_000
 LARGEST_SHARE_OF_BALANCE = 100
+
+
+def require_admin(ledger: Ledger, identity: Identity) -> None:
+    if ledger.admin != identity.account:
+        name = ledger.members[ledger.admin].name if ledger.admin in ledger.members else ledger.admin
+        raise IdentityError(f"Only the admin ({name}) may do this. Run it in the admin's folder.")
 
 
 def admit(link: Link, sender: Sender, card: Card, funds: int | None = None) -> int:

@@ -10,16 +10,18 @@ from ...contracts.types import RATE_ONE, Roster, Settings, Terms, bitmap
 from ...secagg.layout import Layout, submission_size
 from ...secagg.sealing import new_run_key
 from ...trainer.state import GlobalState
+from ..chain.patience import Outage
 from ..config.federation import to_wei
 from ..config.run import RunConfig
-from ..errors import ConfigError, IdentityError
-from ..ledger.state import Ledger, Run
+from ..errors import ConfigError
+from ..ledger.state import Run
 from ..link import Link, transact
 from ..payloads.calldata import check_fits_in_calldata
 from ..payloads.digest import digest_of
 from ..runs.manifest import write_manifest
 from ..runs.opened import wrap_state
 from ..site.keystore import Identity
+from .members import require_admin
 from .start import Start
 from .units import to_bound, to_rate
 
@@ -76,12 +78,14 @@ def propose(link: Link, admin: Identity, proposal: Proposal) -> Run:
     ]
     call = link.contracts.propose_run(proposal.terms, proposal.roster, proposal.settings, proposal.pool)
     transact(link.sender(admin.private_key), [*chunks, call])
-    return next(run for run in link.read().runs.values() if run.terms.manifest == proposal.terms.manifest)
 
+    def find() -> Run:
+        for run in link.read().runs.values():
+            if run.terms.manifest == proposal.terms.manifest:
+                return run
+        raise Outage("The run was proposed, but the RPC doesn't show it yet. See `fedseal status`.")
 
-def require_admin(ledger: Ledger, identity: Identity) -> None:
-    if ledger.admin != identity.account:
-        raise IdentityError(f"Only the admin, {ledger.admin}, may do this. Run it in the admin's folder.")
+    return link.rpc.patience.persist(find)
 
 
 def check_roster(config: RunConfig) -> None:

@@ -12,9 +12,20 @@ if TYPE_CHECKING:
     from ..site.folder import Folder
 
 
+def _wei(coins: str) -> int:
+    from pydantic import TypeAdapter, ValidationError
+
+    from ..config.federation import Ether, to_wei
+
+    try:
+        return to_wei(TypeAdapter(Ether).validate_python(coins))
+    except ValidationError:
+        raise ValueError(f"{coins!r} is no amount of the chain's coin. Write one like 0.5") from None
+
+
 @click.group()
 def member() -> None:
-    """Admit, remove and list members.
+    """Admit, fund, remove and list members.
 
     \b
     Example:
@@ -26,14 +37,14 @@ def member() -> None:
 @click.argument("cards", metavar="CARD...", type=FILE, nargs=-1, required=True)
 @click.option(
     "--gas-funds",
-    type=click.FloatRange(0, 1e9),
+    type=_wei,
     metavar="COINS",
     help=(
         "What to send each for gas. [default: about 100 rounds' worth, and at most 1% of the admin's balance]"
     ),
 )
 @with_folder
-def add(folder: "Folder", cards: tuple[Path, ...], gas_funds: float | None) -> None:
+def add(folder: "Folder", cards: tuple[Path, ...], gas_funds: int | None) -> None:
     """Admit the sites that wrote these cards, and fund their gas.
 
     \b
@@ -43,14 +54,34 @@ def add(folder: "Folder", cards: tuple[Path, ...], gas_funds: float | None) -> N
     from ..admin.members import admit
     from ..config.federation import WEI_PER_ETHER, read_card
 
-    read, link = [read_card(path) for path in cards], folder.link()
+    read, link = [read_card(path) for path in cards], folder.admin_link()
     sender, members = link.sender(folder.identity.private_key), link.read().members
     for card in read:
         if card.account in members:
             say(f"{card.name} is a member already.")
             continue
-        funds = admit(link, sender, card, None if gas_funds is None else round(gas_funds * WEI_PER_ETHER))
-        say(f"Added {card.name} ({card.account}), with {funds / WEI_PER_ETHER:.6g} for gas.")
+        funds = admit(link, sender, card, gas_funds)
+        say(f"Added {card.name} ({card.account}), with {funds / WEI_PER_ETHER:.6g} ETH for gas.")
+
+
+@member.command()
+@click.argument("name")
+@click.argument("coins", type=_wei)
+@with_folder
+def fund(folder: "Folder", name: str, coins: int) -> None:
+    """Send a member some of this site's coins, for its gas.
+
+    \b
+    Example:
+      fedseal member fund north 0.5
+    """
+    from ...contracts.abi import Transaction
+    from ..chain.nonces import ether
+
+    link = folder.link()
+    account = link.read().member(name).account
+    folder.send(link, Transaction(account, b"", None, coins))
+    say(f"Sent {ether(coins)} to {name} ({account}).")
 
 
 @member.command()
@@ -63,7 +94,7 @@ def remove(folder: "Folder", name: str) -> None:
     Example:
       fedseal member remove north
     """
-    link = folder.link()
+    link = folder.admin_link()
     folder.send(link, link.contracts.remove_member(link.read().member(name).account))
     say(f"Removed {name}.")
 
@@ -110,7 +141,7 @@ def offer(folder: "Folder", name: str) -> None:
     Example:
       fedseal admin offer north
     """
-    link = folder.link()
+    link = folder.admin_link()
     folder.send(link, link.contracts.offer_admin(link.read().member(name).account))
     say(f"Offered the admin's role to {name}, who takes it with `fedseal admin accept`.")
 

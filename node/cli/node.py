@@ -3,9 +3,8 @@
 import logging
 import os
 import sys
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -13,6 +12,8 @@ from .options import data_option, variable_option, with_folder
 
 if TYPE_CHECKING:
     from ..site.folder import Folder
+
+log = logging.getLogger("fedseal")
 
 
 @click.command()
@@ -31,36 +32,55 @@ def node(folder: "Folder", data: Path | None, log_format: str, threads: int | No
     Example:
       fedseal node --log-format json
     """
-    from ..errors import NodeError
+    from ..errors import NodeError, StateError
     from ..logs import start_logging
 
+    os.umask(0o077)
     start_logging(logging.INFO, folder.site.name, as_json=log_format == "json")
-    log, identity, journal = logging.getLogger("fedseal"), folder.identity, folder.journal()
+    try:
+        _serve(folder, data, threads)
+    except KeyboardInterrupt:
+        log.info("Stopped")
+        _exit(0)
+    except NodeError as error:
+        log.error("%s", error)
+        _exit(error.exit_code)
+    except OSError as error:
+        log.error("%s. Check the path, its permissions and the free space.", error)
+        _exit(StateError.exit_code)
+    except BaseException:
+        log.exception("Stopped by an error in fedseal or in the run's model.py. Please report it.")
+        _exit(NodeError.exit_code)
+
+
+def _serve(folder: "Folder", data: Path | None, threads: int | None) -> None:
+    """What may be wrong with the site shows before torch is loaded."""
+    from ..config.site import read_site
+    from ..site.data import load_site_records
+
+    journal = folder.journal()
     with journal.exclusive():
-        link = folder.link(patient=True)
+        identity, link = folder.identity, folder.link(patient=True)
         import torch
 
         from ..daemon import Daemon
         from ..roles.seat import Site
-        from ..site.data import load_site_records
 
         if threads:
             torch.set_num_threads(threads)
         site = Site(
-            identity, journal, partial(load_site_records, folder.site, override=data), folder.site.device
+            identity,
+            journal,
+            # Read afresh, so that a corrected `data` or `renames` needs no restart.
+            lambda schema: load_site_records(read_site(folder.site_file), schema, data),
+            folder.site.device,
         )
+        daemon = Daemon(site, link)
         log.info("Started as %s", identity.account)
-        try:
-            Daemon(site, link).run()
-        except KeyboardInterrupt:
-            log.info("Stopped")
-            _exit(0)
-        except NodeError as error:
-            log.error("%s", error)
-            _exit(error.exit_code)
+        daemon.run()
 
 
-def _exit(code: int) -> None:
+def _exit(code: int) -> NoReturn:
     """A role may be inside torch, which aborts if the interpreter shuts down around it."""
     sys.stderr.flush()
     os._exit(code)

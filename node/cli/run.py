@@ -36,12 +36,11 @@ def start(folder: "Folder", run_toml: Path, origin: str | None, as_json: bool) -
     """
     from ..config.run import read_run
 
-    config, link, admin = read_run(run_toml), folder.link(), folder.identity
+    config, link, admin = read_run(run_toml), folder.admin_link(), folder.identity
     progress("Building the model")
-    from ..admin.proposal import check_roster, draft, propose, require_admin
+    from ..admin.proposal import check_roster, draft, propose
     from ..admin.start import continued_start, fresh_start
 
-    require_admin(link.read(), admin)
     check_roster(config)
     beginning = continued_start(config, link, admin, origin) if origin else fresh_start(config)
     proposed = propose(link, admin, draft(link, admin, config, beginning))
@@ -66,7 +65,7 @@ def set_settings(folder: "Folder", assignments: tuple[str, ...], run: str) -> No
     """
     from ..admin.settings import changed_settings
 
-    link = folder.link()
+    link = folder.admin_link()
     chosen = link.read().run(run)
     folder.send(link, link.contracts.configure(chosen.id, changed_settings(chosen.settings, assignments)))
     say(f"Changed run {chosen.id}, from its next round on.")
@@ -108,14 +107,14 @@ def stop(folder: "Folder", run: str) -> None:
     Example:
       fedseal run stop --run 2
     """
-    link = folder.link()
+    link = folder.admin_link()
     number = link.read().run(run).id
     folder.send(link, link.contracts.stop(number))
     say(f"Stopped run {number}.")
 
 
 def _set_paused(folder: "Folder", reference: str, paused: bool) -> int:
-    link = folder.link()
+    link = folder.admin_link()
     number = link.read().run(reference).id
     folder.send(link, link.contracts.set_paused(number, paused))
     return number

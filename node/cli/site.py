@@ -42,6 +42,8 @@ def join(
     here, name, invite = Path(), name or Path.cwd().name, read_invite(invite_file)
     endpoint = validate({"url": rpc or invite.rpc}, Endpoint, "the RPC's address")
     require_vacant(here, name)
+    if data and not data.exists():
+        raise click.BadParameter(f"{data} does not exist. Correct it, or leave it out.", param_hint="--data")
     identity = open_or_create_keystore(here / KEYSTORE_FILE, password_file)
     settle(here, name, identity, invite, endpoint, data, password_file)
     if as_json:
@@ -76,7 +78,11 @@ def claim(folder: "Folder", to: str | None, as_json: bool) -> None:
     if as_json:
         print_json({"claimed_wei": str(amount), "recipient": recipient})
     else:
-        say(f"Sent {amount / WEI_PER_ETHER:.6g} to {recipient}." if amount else "There is nothing to claim.")
+        say(
+            f"Sent {amount / WEI_PER_ETHER:.6g} ETH to {recipient}."
+            if amount
+            else "There is nothing to claim."
+        )
 
 
 @click.command()
@@ -92,9 +98,12 @@ def leave(folder: "Folder", reference: str | None) -> None:
       fedseal leave --run 2
     """
     from ...contracts.client import RunCalls
+    from ..errors import IdentityError
 
     link, journal, account = folder.link(), folder.journal(), folder.identity.account
     ledger = link.read()
+    if not reference and account == ledger.admin:
+        raise IdentityError("The admin can't leave. Hand the role on first, with `fedseal admin offer NAME`.")
     runs = [ledger.run(reference)] if reference else list(ledger.runs.values())
     for run in runs:
         journal.withdraw(run.hash)
@@ -102,6 +111,10 @@ def leave(folder: "Folder", reference: str | None) -> None:
         if run.ending is None and run.seats(account):
             folder.send(link, RunCalls(link.contracts, run.id, run.roster, run.terms.threshold).check_out())
             say(f"Left run {run.id}.")
+        elif reference:
+            say(f"Withdrew consent to run {run.id}.")
     if not reference and account in ledger.members:
         folder.send(link, link.contracts.remove_member(account))
         say("Left the federation.")
+    elif not reference:
+        say("This site is not a member.")

@@ -1,6 +1,7 @@
 """A site's place in one run, which all of its roles share."""
 
 import logging
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -12,6 +13,7 @@ from ...trainer.data.records import Records
 from ...trainer.data.schema import Schema
 from ...trainer.learner import Learner
 from ..chain.sender import Sender
+from ..errors import NodeError
 from ..ledger.state import Run
 from ..link import Link, transact
 from ..runs.opened import open_run
@@ -20,6 +22,10 @@ from ..site.journal import Journal
 from ..site.keystore import Identity
 
 log = logging.getLogger("fedseal")
+
+
+class Dismissed(NodeError):
+    """The site gave up its seat while a duty was under way."""
 
 
 class Duty(NamedTuple):
@@ -31,7 +37,7 @@ class Duty(NamedTuple):
 
 class Role(Protocol):
     def duty(self, run: Run, now: int) -> Duty | None:
-        """What the chain is waiting for from this role. It follows from the ledger, so a restart loses none."""
+        """What the chain is waiting for from this role. It follows from the ledger, even after a restart."""
         ...
 
 
@@ -48,7 +54,7 @@ class Site:
 class Seat:
     """Only for an approved run: its learners execute the run's code."""
 
-    def __init__(self, site: Site, link: Link, sender: Sender, run: Run) -> None:
+    def __init__(self, site: Site, link: Link, sender: Sender, run: Run, dismissed: threading.Event) -> None:
         self.site, self.run_id, self.hash, self.terms = site, run.id, run.hash, run.terms
         self.store = link.store
         self.calls = RunCalls(link.contracts, run.id, run.roster, run.terms.threshold)
@@ -58,6 +64,11 @@ class Seat:
         self.validator = _position(run.roster.validators, site.identity.account)
         self.box_keys = [run.members[account].box_key for account in run.roster.validators]
         self._link, self._sender, self._trainers = link, sender, run.roster.trainers
+        self._dismissed = dismissed
+
+    def require_consent(self) -> None:
+        if self._dismissed.is_set():
+            raise Dismissed("This site has given up its seat.")
 
     def records(self, run: Run, trainer: int) -> Records:
         records = self.site.load_records(self.spec.data_schema)
@@ -76,10 +87,12 @@ class Seat:
         return Binding(invite.chain_id, contract, self.run_id, step, sender)
 
     def send(self, *transactions: Transaction) -> None:
+        self.require_consent()
         transact(self._sender, transactions)
 
     def publish(self, payload: bytes, naming: Callable[[bytes], Transaction]) -> None:
         """Sends a payload and, right behind it, the call that names its digest."""
+        self.require_consent()
         digest, chunks = self.store.stage(payload)
         self.send(*chunks, naming(digest))
 

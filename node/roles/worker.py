@@ -11,7 +11,7 @@ from ...secagg.errors import SecaggError
 from ...trainer.errors import TrainerError
 from ..errors import NodeError, StateError
 from ..ledger.state import Run
-from .seat import Duty, Role, log
+from .seat import Dismissed, Duty, Role, log
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 60.0
 # Refusals that only say that another validator was quicker.
@@ -23,6 +23,7 @@ OVERTAKEN = {
     "NotReady",
     "NotRunning",
     "AlreadyAnswered",
+    "JudgmentStarted",
 }
 
 
@@ -62,7 +63,7 @@ class Worker:
                 self._fatal = error
             except (NodeError, ContractError, ExplainerError, SecaggError, TrainerError) as error:
                 self._back_off(run, duty, error)
-            except Exception as error:
+            except BaseException as error:  # model.py may even call sys.exit
                 self._fatal = error
             self._busy = False
             self._wake.set()
@@ -70,5 +71,6 @@ class Worker:
     def _back_off(self, run: int, duty: Duty, error: Exception) -> None:
         self._pause = min(2 * self._pause, LONGEST_PAUSE) if duty.name == self._failed else FIRST_PAUSE
         self._failed, self._retry_at = duty.name, time.monotonic() + self._pause
-        level = logging.DEBUG if isinstance(error, Refused) and error.name in OVERTAKEN else logging.WARNING
+        is_moot = isinstance(error, Dismissed) or (isinstance(error, Refused) and error.name in OVERTAKEN)
+        level = logging.DEBUG if is_moot else logging.WARNING
         log.log(level, "Could not %s: %s", duty.name, error, extra={"run": run})

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...contracts.abi import Transaction
+from ..admin.members import require_admin
 from ..chain.endpoint import Endpoint
 from ..config.federation import Invite, read_invite
 from ..config.site import SiteConfig, read_site
@@ -52,6 +53,12 @@ class Folder:
 
     def link(self, patient: bool = False) -> Link:
         return Link(self.invite, self.endpoint, patient)
+
+    def admin_link(self) -> Link:
+        """For commands that only the admin may give. Its ledger is up to date."""
+        link = self.link()
+        require_admin(link.read(), self.identity)
+        return link
 
     def send(self, link: Link, transaction: Transaction) -> None:
         transact(link.sender(self.identity.private_key), [transaction])

@@ -74,6 +74,11 @@ class Journal:
             query = "SELECT noise_multiplier, sample_rate, steps FROM spending WHERE run = ? ORDER BY rowid"
             return database.execute(query, (run,)).fetchall()
 
+    def beat(self) -> None:
+        """The file's age tells a health check when the node last read the chain."""
+        with self.guarded():
+            (self.folder / "heartbeat").touch(mode=0o600)
+
     def close(self) -> None:
         self._database.close()
 
