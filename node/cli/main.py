@@ -38,6 +38,8 @@ SECTIONS = {
         "leave": "site",
     },
     "Anyone": {
+        "status": "status",
+        "serve": "serve",
         "export": "export",
         "predict": "predict",
         "explain": "explain",

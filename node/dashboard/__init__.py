@@ -1,0 +1,1 @@
+"""The dashboard: static files that `fedseal serve` sends as they are."""

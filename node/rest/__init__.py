@@ -1,0 +1,1 @@
+"""The read-only HTTP face of a federation: REST, events, metrics and the dashboard."""
