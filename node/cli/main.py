@@ -40,6 +40,7 @@ SECTIONS = {
     "Anyone": {
         "status": "status",
         "serve": "serve",
+        "audit": "audit",
         "export": "export",
         "predict": "predict",
         "explain": "explain",
