@@ -1,12 +1,12 @@
 """Writes the evidence folder, which holds no key, and the key file, which is kept apart from it."""
 
-import os
 import re
 import tempfile
 from pathlib import Path
 
 from ...contracts import events
 from ...contracts.decoding import decode_event
+from ..config.toml import write_new
 from ..errors import ConfigError
 from ..ledger.fold import apply
 from ..ledger.state import Ledger, Run
@@ -57,12 +57,7 @@ def write_run_key(opened: OpenedRun, path: Path) -> None:
 
 
 def save_run_key(run_key: bytes, path: Path) -> None:
-    try:
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    except FileExistsError:
-        raise ConfigError(f"{path} exists already. Name a new file for the run key.") from None
-    with os.fdopen(descriptor, "w") as file:
-        file.write(f"{KEY_PREFIX}{run_key.hex()}\n")
+    write_new(path, f"{KEY_PREFIX}{run_key.hex()}\n", private=True)
 
 
 def read_run_key(path: Path) -> bytes:

@@ -28,6 +28,7 @@ SECTIONS = {
         "member": "member",
         "run": "run",
         "admin": "member",
+        "prune": "prune",
     },
     "Site": {
         "join": "site",

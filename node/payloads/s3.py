@@ -141,7 +141,7 @@ class S3Store:
         # Without s3:ListBucket, AWS answers "denied" for an object that is only absent.
         return ChainError(
             f"{self._name} refuses the request ({code[:60]!r}). Check this machine's clock, and that its "
-            "credentials allow s3:GetObject, s3:PutObject and s3:ListBucket."
+            "credentials allow s3:GetObject, s3:PutObject and s3:ListBucket, and to prune s3:DeleteObject."
         )
 
     def _no_bucket(self) -> ChainError:
