@@ -1,6 +1,7 @@
 """Results go to stdout and progress to stderr, so that `--json` can be piped."""
 
 import json
+import os
 from collections.abc import Iterable, Sequence
 
 import click
@@ -19,7 +20,7 @@ def progress(text: str) -> None:
 
 
 def print_json(document: object) -> None:
-    click.echo(json.dumps(document, indent=2, allow_nan=False))
+    click.echo(json.dumps(document, indent=2, allow_nan=False, default=os.fspath))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

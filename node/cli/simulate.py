@@ -2,8 +2,10 @@
 
 import os
 import sys
-from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stdout, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,20 +15,12 @@ from .options import ANY_PATH, FILE, FOLDER, Command
 from .output import json_option, print_json, print_table, progress, say
 
 if TYPE_CHECKING:
-    from ..simulation.plan import Plan
+    from ..config.run import RunConfig
     from ..simulation.session import Report
-    from ..simulation.watch import RoundReport
 
 COUNT = click.IntRange(min=1)
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """What to do beside the run itself."""
-
-    out: Path
-    as_json: bool
-    compare: bool = False
+DEFAULT_PORT = 8000
+DEMO_DIGITS = 6
 
 
 def shared_options(command: Command) -> Command:
@@ -49,6 +43,9 @@ def shared_options(command: Command) -> Command:
             ),
         ),
         click.option("--out", type=FOLDER, default="out", show_default=True, help="Where the results go."),
+        click.option("--audit", is_flag=True, help="Write OUT/evidence, and apart from it OUT/run.key."),
+        click.option("--serve", is_flag=True, help="Keep the chain and the dashboard up until Ctrl-C."),
+        click.option("--port", type=click.IntRange(0, 65535), help=f"For --serve. [default: {DEFAULT_PORT}]"),
         json_option,
     ]
     for option in reversed(options):
@@ -58,20 +55,19 @@ def shared_options(command: Command) -> Command:
 
 @click.command()
 @shared_options
-def demo(out: Path, as_json: bool, **settings: Any) -> None:
+def demo(**options: Any) -> None:
     """Train and explain a digit classifier across four sites.
 
-    Starts a chain, deploys the contracts, and runs a node for each site on the bundled MNIST sample.
+    Starts a chain, deploys the contracts, and runs REST and a node for each site on the bundled MNIST sample.
 
     \b
     Example:
-      fedseal demo --fault trainer-4=scale:1000
+      fedseal demo --fault trainer-4=scale:1000 --serve
     """
     _load_torch()
     from ..simulation.demo import TEST_FILE, TRAINING_FILE, demo_config
-    from ..simulation.plan import make_plan
 
-    _run(make_plan(demo_config(), [TRAINING_FILE], test=TEST_FILE, **settings), Wishes(out, as_json))
+    _run(demo_config(), [TRAINING_FILE], test=TEST_FILE, explain=DEMO_DIGITS, always_serves=True, **options)
 
 
 @click.command()
@@ -80,10 +76,11 @@ def demo(out: Path, as_json: bool, **settings: Any) -> None:
 @click.option("--test", type=ANY_PATH, help="Rows to score on. [default: the sites' held-out rows]")
 @click.option("--split", metavar="iid|dirichlet:A", help="How to split one file. [default: iid]")
 @click.option("--compare", is_flag=True, help="Also train each site alone and all rows pooled.")
+@click.option(
+    "--explain", type=COUNT, metavar="N", help="At the end, have the sites explain N of those rows."
+)
 @shared_options
-def simulate(
-    run_toml: Path, data: tuple[Path, ...], compare: bool, out: Path, as_json: bool, **settings: Any
-) -> None:
+def simulate(run_toml: Path, data: tuple[Path, ...], **options: Any) -> None:
     """Run run.toml here, with a real chain and real encryption.
 
     Each DATA is one site, or a single DATA is split among several.
@@ -96,9 +93,7 @@ def simulate(
 
     config = read_run(run_toml)
     _load_torch()
-    from ..simulation.plan import make_plan
-
-    _run(make_plan(config, data, **settings), Wishes(out, as_json, compare))
+    _run(config, data, **options)
 
 
 def _load_torch() -> None:
@@ -109,60 +104,66 @@ def _load_torch() -> None:
     torch.set_num_threads(1)
 
 
-def _run(plan: "Plan", wishes: Wishes) -> None:
-    from ...trainer.bundle import check_destination
-    from ..simulation.federation import launch
-    from ..simulation.session import compare_with_baselines, finish
+def _run(
+    config: "RunConfig",
+    data: Sequence[Path],
+    *,
+    out: Path,
+    audit: bool,
+    serve: bool,
+    port: int | None,
+    as_json: bool,
+    explain: int | None,
+    compare: bool = False,
+    always_serves: bool = False,
+    **settings: Any,
+) -> None:
+    from ..simulation.plan import make_plan
+    from ..simulation.session import Wishes, simulated
 
-    check_destination(wishes.out / "model")
-    wishes.out.mkdir(parents=True, exist_ok=True)
-    roster = plan.config.roster
-    for note in plan.notes:
-        progress(note)
-    progress(f"Starting a chain and {len(roster.trainers)} sites, of which {len(roster.validators)} validate")
+    if port is None and (serve or always_serves):
+        port = DEFAULT_PORT if serve else 0
+    plan, wishes = make_plan(config, data, **settings), Wishes(out, explain or 0, compare, audit, port)
     threads = max(1, (os.cpu_count() or 1) // len(plan.sites))
-    with redirect_stdout(sys.stderr), launch(plan, threads=threads) as simulation:
-        report = finish(simulation, wishes.out, lambda ended: progress(_round_line(ended, plan)))
-        if wishes.compare:
-            progress("Training each site alone, and all rows pooled")
-            compare_with_baselines(simulation, report, wishes.out)
-    _print(report, wishes.as_json)
-
-
-def _round_line(ended: "RoundReport", plan: "Plan") -> str:
-    parts = [
-        f"{len(ended.accepted)} accepted",
-        *(f"{name} {reason}" for name, reason in ended.reasons.items()),
-    ]
-    if ended.outcome != "updated":
-        parts.append(f"model unchanged ({ended.outcome})")
-    scores = f"; {_scores(ended.metrics)}" if ended.metrics else ""
-    return f"Round {ended.round}/{plan.config.training.rounds} ({ended.seconds:.1f} s): {', '.join(parts)}{scores}"
-
-
-def _scores(metrics: dict[str, float]) -> str:
-    return ", ".join(
-        f"{name} {value:.2%}" if name == "accuracy" else f"{name} {value:.4g}"
-        for name, value in metrics.items()
-    )
+    with ExitStack() as stack:
+        with redirect_stdout(sys.stderr):  # a print in model.py must not land in the report
+            report = stack.enter_context(simulated(plan, wishes, progress, threads))
+        _print(report, as_json)
+        if serve:
+            progress(f"Serving {report.dashboard} until Ctrl-C")
+            with suppress(KeyboardInterrupt):
+                threading.Event().wait()
+        elif report.dashboard:
+            progress("The dashboard ends with the run. --serve keeps it up.")
 
 
 def _print(report: "Report", as_json: bool) -> None:
+    from ..simulation.session import describe_metrics
+
     if as_json:
-        paths = {"bundle": str(report.bundle), "pictures": [str(picture) for picture in report.pictures]}
-        print_json(asdict(report) | paths)
+        print_json(asdict(report))
         return
     if report.comparison:
-        rows = [
+        print_table(
+            ("trained on", "rows", *report.metrics),
             (
-                row["name"],
-                f"{row['training_rows']:,}",
-                *(f"{row['scores'][name] or 0:.4f}" for name in report.metrics),
-            )
-            for row in report.comparison
-        ]
-        print_table(("trained on", "rows", *report.metrics), rows)
-    say(f"Trained {report.parameters:,} parameters. {_scores(report.metrics).capitalize()}".strip())
+                (
+                    row.name,
+                    f"{row.training_rows:,}",
+                    *(_cell(getattr(row.scores, name)) for name in report.metrics),
+                )
+                for row in report.comparison
+            ),
+        )
+    scores = f": {describe_metrics(report.metrics)}" if report.metrics else ""
+    say(f"Trained {report.parameters:,} parameters{scores}")
     say(f"Model: {report.bundle}")
     for picture in report.pictures:
-        say(f"Picture: {picture}")
+        if picture.suffix == ".png":
+            say(f"Picture: {picture}")
+    if report.evidence:
+        say(f"Evidence: {report.evidence}")
+
+
+def _cell(score: float | None) -> str:
+    return "undefined" if score is None else f"{score:.4f}"

@@ -10,7 +10,6 @@ from ..sample import __file__ as sample
 
 TRAINING_FILE = Path(sample).with_name("mnist-train.npz")
 TEST_FILE = Path(sample).with_name("mnist-test.npz")
-EXPLAINED_DIGITS = 6
 
 
 def demo_config() -> RunConfig:

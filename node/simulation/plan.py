@@ -62,6 +62,8 @@ def make_plan(
     seed: int | None = None,
 ) -> Plan:
     """`data` is one file for each site, or one file to split, or the sites' records by name."""
+    if not data:
+        raise ConfigError("There is no data to simulate with. Name one file, or one for each site.")
     notes: list[str] = []
     if not isinstance(data, Mapping):
         if test is None and len(data) == 1 and _has_test_part(data[0]):
