@@ -9,6 +9,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,9 @@ from .errors import SecaggError
 from .layout import Layout
 from .parameters import DEGREE, GRID_BITS, MAX_TRAINERS, MODULUS, grid_step
 from .ring import Words, product, reduce
+from .rounding import round_to_grid
 from .sampling import expand, uniform
-from .seal_bridge import ThrowawayCipher, scratch_file
+from .seal_bridge import ThrowawayCipher, inverse_ntt, scratch_file
 
 Ciphertext = Words
 """The b_j, of shape (chunks, DEGREE)."""
@@ -99,10 +101,13 @@ class Scheme:
             for index in range(self.layout.chunks):
                 public = self.public(index)
                 noisy = cipher.decrypt(reduce(total.chunk(index) + product(public, key_change)), public)
-                # Rounding removes the noise. Adding zero removes its last trace, the sign of a zero.
-                steps = np.rint(noisy) * slot_signs(public) + 0.0
-                energy_left -= np.square(steps).sum()
+                energy_left -= np.square(noisy).sum()
                 if energy_left < 0:
                     return None
-                mean[:, index] = steps * step / total_weight
+                steps = round_to_grid(noisy, partial(self._plaintext, total, key_sum, index))
+                # Rounding removes the noise. Adding zero removes its last trace, the sign of a zero.
+                mean[:, index] = (steps * slot_signs(public) + 0.0) * step / total_weight
         return mean.reshape(-1)[: self.layout.length]
+
+    def _plaintext(self, total: CiphertextSum, key_sum: Key, index: int) -> Words:
+        return inverse_ntt(reduce(total.chunk(index) + product(self.public(index), key_sum)))

@@ -91,6 +91,14 @@ def ntt(polynomials: NDArray[np.signedinteger]) -> Words:
     return transformed
 
 
+def inverse_ntt(element: Words) -> Words:
+    """The coefficients of one ring element. Not for keys either."""
+    with scratch_file() as scratch:
+        carrier = load_ciphertext(np.stack([element, np.ones_like(element)]), scratch)
+        _seal.Evaluator(context()).transform_from_ntt_inplace(carrier)
+        return _read_out(carrier, scratch)[0]
+
+
 def load_ciphertext(polynomials: Words, scratch: Path, ntt_form: bool = True) -> Any:
     words = _frame(_COUNT.pack(polynomials.size) + polynomials.astype("<i8", copy=False).tobytes())
     metadata = _METADATA.pack(
