@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...contracts.types import NO_DIGEST, VOID, Phase
+from ...contracts.types import NO_DIGEST, VOID, Phase, positions
 from ...secagg.encryption import CiphertextSum, Key
 from ...secagg.errors import SecaggError
 from ...secagg.key_sums import add_shares, open_sum
@@ -52,9 +52,7 @@ class Opener:
         if opening.model is None:
             if len(posted) > opening.shares_tried:
                 return Duty(f"open round {number}", partial(self._open, run, opening, posted))
-            # A void round is followed by a second sum over the same model, so every share gets its chance.
-            overdue = now > (current.opened_at or now) + run.settings.train_seconds
-            if (run.present_validators <= posted.keys() or overdue) and self.position not in current.votes:
+            if self.position not in current.votes and _is_hopeless(run, len(posted), current, now):
                 return Duty(f"void round {number}", partial(self._vote_void, number))
             return None
 
@@ -72,19 +70,18 @@ class Opener:
 
     def key_share(self, run: Run, current: Round) -> Key:
         """This validator's share of the summed keys. Two sums with different trainers would reveal an update
-        by subtraction, so a round gets one, and the approved minimum holds whatever the chain says."""
+        by subtraction, so a round gets one, and the approved minimums hold whatever the chain says."""
         seat = self.seat
         trainers = sorted(current.summed)
         subject = b"open" + current.number.to_bytes(4)
         chosen = hashlib.sha256(
             b"".join(bytes([each]) + current.submitted[each] for each in trainers)
         ).digest()
-        if len(trainers) < seat.terms.min_contributors or not seat.site.journal.commit_to(
-            seat.hash, {subject: chosen}
-        ):
-            raise SecaggError(
-                "The set of updates is too small, or is not the one first named for this round."
-            )
+        required = positions(seat.terms.required_trainers)
+        if len(trainers) < seat.terms.min_contributors or not required <= current.summed:
+            raise SecaggError("The set of updates is too small, or lacks a required site.")
+        if not seat.site.journal.commit_to(seat.hash, {subject: chosen}):
+            raise SecaggError("The set of updates is not the one first named for this round.")
         return add_shares(self.validator.unseal(run, current, trainer)[1] for trainer in trainers)
 
     def _post_key_share(self, run: Run, opening: Opening) -> None:
@@ -101,13 +98,9 @@ class Opener:
         seat.publish(wrapped, post)
 
     def _open(self, run: Run, opening: Opening, posted: dict[int, bytes]) -> None:
+        """An update that can't be fetched raises, and is tried again: it is no reason to void the round."""
         opened, current = self.seat.opened, opening.round
-        try:
-            mean = self._decrypt(run, opening, posted)
-        except (PayloadMissing, SecaggError) as error:
-            self.seat.warn("Round %d: can't add the accepted updates. %s", current.number, error)
-            mean = None
-        if mean is not None:
+        if (mean := self._decrypt(run, opening, posted)) is not None:
             state = opened.next_state(current, mean)
             opening.total, opening.model = None, wrap_state(opened.run_key, state)
             opening.digest = digest_of(opening.model)
@@ -146,3 +139,13 @@ class Opener:
     def _vote_void(self, number: int) -> None:
         self.seat.warn("Round %d: no subset of the key shares opens the sum, so voting it void", number)
         self.seat.send(self.seat.calls.vote(number, VOID))
+
+
+def _is_hopeless(run: Run, posted: int, current: Round, now: int) -> bool:
+    """Whether to give up on a sum that no subset of the posted shares opens.
+
+    A void round is followed by a second sum over the same model. With no share to spare, one liar could post
+    a wrong one, open the sum in private, and so see both. Then the round waits, however long it takes.
+    """
+    is_overdue = now > (current.opened_at or now) + run.settings.train_seconds
+    return posted == len(run.roster.validators) or (posted > run.terms.threshold and is_overdue)

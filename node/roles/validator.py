@@ -90,7 +90,7 @@ class Validator:
                 step, partial(self.seat.send, self.seat.calls.close_training(current.number, os.urandom(32)))
             )
         for digest in current.submitted.values():
-            if not self.inbox.has(current.number, digest):
+            if not self.inbox.has_asked(current.number, digest):
                 return Duty(
                     "download",
                     partial(self.inbox.collect, current.number, digest, run.upload_size(current.number)),
