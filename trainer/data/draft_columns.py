@@ -21,7 +21,7 @@ from .schema import (
     NumberColumn,
     TargetColumn,
 )
-from .spelling import listed, name_key, quoted, tidy, value_key
+from .spelling import counted, listed, name_key, quoted, tidy, value_key
 
 LEAST_ROWS_PER_CATEGORY = 5
 MOST_DRAFTED_CLASSES = 1000
@@ -84,7 +84,7 @@ def draft_feature(name: str, cells: list[str], notes: list[str]) -> Column:
         return dropped("its values seldom repeat, like an id or free text")
     if rare := len(values.counts) - len(common):
         notes.append(
-            f'Pooled {rare:,} rare values of {quoted(name)} as "other", so the schema doesn\'t show them.'
+            f'Pooled {counted(rare, "rare value")} of {quoted(name)} as "other", which the schema hides.'
         )
     return CategoryColumn(name=name, kind="category", categories=in_order(common), missing=values.missing)
 

@@ -11,7 +11,7 @@ from .cells import NO_NUMBER, date_readings, number_readings
 from .draft_columns import MOST_DRAFTED_CLASSES, draft_feature, draft_target
 from .draft_values import has_long_tail, rounded_range, sentinels
 from .findings import Findings
-from .layout import Layout, first_full_row, header_names, positional_name
+from .layout import Layout, end_of_header, first_full_row, header_names, positional_name
 from .schema import Column, DateColumn, Feature, NumberColumn, TableSchema, TargetColumn
 from .sheet import Sheet, as_text, filled
 from .spelling import listed, name_key, quoted, value_key
@@ -69,7 +69,7 @@ def _names_and_start(sheet: Sheet, target: str | None, notes: list[str]) -> tupl
         raise DataError(
             f"{sheet.source}, row {row}: several columns are named {listed(repeated)}. Rename them."
         )
-    return names, row
+    return names, end_of_header(sheet, row, notes)
 
 
 def _header_row(sheet: Sheet, target: str | None) -> int | None:

@@ -10,7 +10,7 @@ from .cells import NO_NUMBER, date_readings, number_readings
 from .findings import Findings
 from .schema import CategoryColumn, Column, DroppedColumn, LabelColumn, TableSchema
 from .sheet import Sheet, filled
-from .spelling import listed, name_key, quoted, tidy, value_key
+from .spelling import counted, listed, name_key, quoted, tidy, value_key
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def find_layout(
         layout = _by_name(sheet, row, schema, [column.name for column in needed], renames, findings)
     if skipped := sum(number < row for number in sheet.head):
         findings.notes.append(
-            f"{sheet.source}: skipped {skipped} rows above the table, which starts at row {row}."
+            f"{sheet.source}: skipped {counted(skipped, 'row')} above the table, which starts at row {row}."
         )
     return layout
 
@@ -74,6 +74,15 @@ def header_names(sheet: Sheet, row: int) -> list[str]:
         )
     cells = cells[: sheet.width] + [""] * (sheet.width - len(cells))
     return [tidy(cell) or positional_name(position) for position, cell in enumerate(cells)]
+
+
+def end_of_header(sheet: Sheet, row: int, notes: list[str]) -> int:
+    """A row of nothing but dashes under the names is a rule, or says that the columns have no units."""
+    below = sheet.head.get(row + 1)
+    if sheet.always_has_header or not below or any(cell.strip("- ") for cell in below):
+        return row
+    notes.append(f"{sheet.source}: skipped row {row + 1}, which holds only dashes.")
+    return row + 1
 
 
 def positional_name(position: int) -> str:
@@ -115,7 +124,8 @@ def _by_name(
                 f"{sheet.source}: columns {positions[0] + 1} and {positions[1] + 1} are both {quoted(name)}. "
                 "Rename or remove one."
             )
-    return Layout(row, {name: found[name_key(name)][0] for name in needed if name_key(name) in found})
+    positions = {name: found[name_key(name)][0] for name in needed if name_key(name) in found}
+    return Layout(end_of_header(sheet, row, findings.notes), positions)
 
 
 def _by_position(sheet: Sheet, schema: TableSchema, row: int, labelled: bool) -> Layout:

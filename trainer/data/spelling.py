@@ -43,3 +43,7 @@ def quoted(text: str) -> str:
 def listed(texts: Iterable[str], most: int = 12) -> str:
     shown = [quoted(text) for text in islice(texts, most + 1)]
     return ", ".join([*shown[:most], "..."] if len(shown) > most else shown)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

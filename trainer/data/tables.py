@@ -15,7 +15,7 @@ from .limits import MAX_BYTES, refuse_past
 from .records import Records
 from .schema import MAX_COLUMNS, CategoryColumn, Feature, NumberColumn, TableSchema, TargetColumn
 from .sheet import Block, Sheet, as_text, filled
-from .spelling import quoted, value_key
+from .spelling import counted, quoted, value_key
 from .workbook import worksheets
 
 _OTHER_FORMATS = (
@@ -108,7 +108,7 @@ def read_records(
         return Records(matrix, None, findings.notes)
     if len(matrix) < rows:
         findings.notes.append(
-            f"{sheet.source}: left out {rows - len(matrix):,} rows with no value in "
+            f"{sheet.source}: left out {counted(rows - len(matrix), 'row')} with no value in "
             f"{quoted(schema.target.name)}."
         )
     return Records(

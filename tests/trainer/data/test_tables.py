@@ -56,6 +56,8 @@ SAME = {
     "decimal commas with no header": BODY.replace(",", ";").replace(".", ","),
     "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
     "thousands commas": CLEAN.replace("1234.5", '"$1,234.50"'),
+    "dashes for units": HEADER + ",-,,\n" + BODY,
+    "a rule under the header": HEADER + "--,----,---,--\n" + BODY,
     "brackets": CLEAN.replace("-2.25", "(2.25)"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
     "tabs": CLEAN.replace(",", "\t"),
