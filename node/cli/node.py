@@ -22,8 +22,17 @@ log = logging.getLogger("fedseal")
 @variable_option(
     "threads", type=click.IntRange(1, 1024), help="Threads for torch. [default: one for each core]"
 )
+@variable_option("metrics-port", type=click.IntRange(1, 65535), help="Serve Prometheus metrics on this port.")
+@variable_option("metrics-host", default="127.0.0.1", show_default=True, help="The address for metrics.")
 @with_folder
-def node(folder: "Folder", data: Path | None, log_format: str, threads: int | None) -> None:
+def node(
+    folder: "Folder",
+    data: Path | None,
+    log_format: str,
+    threads: int | None,
+    metrics_port: int | None,
+    metrics_host: str,
+) -> None:
     """Play this site's roles in every run that it has approved.
 
     It only dials out. Stop it at any moment: it carries on from the chain and its journal.
@@ -38,7 +47,7 @@ def node(folder: "Folder", data: Path | None, log_format: str, threads: int | No
     os.umask(0o077)
     start_logging(logging.INFO, folder.site.name, as_json=log_format == "json")
     try:
-        _serve(folder, data, threads)
+        _serve(folder, data, threads, (metrics_host, metrics_port) if metrics_port else None)
     except KeyboardInterrupt:
         log.info("Stopped")
         _exit(0)
@@ -53,7 +62,7 @@ def node(folder: "Folder", data: Path | None, log_format: str, threads: int | No
         _exit(NodeError.exit_code)
 
 
-def _serve(folder: "Folder", data: Path | None, threads: int | None) -> None:
+def _serve(folder: "Folder", data: Path | None, threads: int | None, metrics: tuple[str, int] | None) -> None:
     """What may be wrong with the site shows before torch is loaded."""
     from ..config.site import read_site
     from ..site.data import load_site_records
@@ -61,6 +70,10 @@ def _serve(folder: "Folder", data: Path | None, threads: int | None) -> None:
     journal = folder.journal()
     with journal.exclusive():
         identity, link = folder.identity, folder.link(patient=True)
+        if metrics:
+            from ..rest.metrics import serve_node_metrics
+
+            serve_node_metrics(link, *metrics)
         import torch
 
         from ..daemon import Daemon
