@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 TOOLS := .tools/.installed
 FORGE := cd contracts && ../.tools/bin/forge
 
-.PHONY: install tools contracts demo lint slither test constraints
+.PHONY: install tools contracts demo lint slither test bench bench-report constraints
 
 install: $(INSTALLED)
 
@@ -35,6 +35,22 @@ slither: $(TOOLS) .tools/slither/bin/slither
 test: $(INSTALLED) $(TOOLS)
 	$(FORGE) test
 	$(BIN)/pytest -n 2
+
+# Compiles first, as pip has done for the peers. A part that fails still leaves the others' figures.
+PARTS ?= fedseal flare flower encryption large_model many_sites network commands $(if $(MNIST),block_ccl)
+bench: $(INSTALLED) $(TOOLS) .tools/flare/.installed .tools/flower/.installed
+	$(BIN)/python -m compileall -q benchmarks explainer node secagg trainer contracts/*.py
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m benchmarks.rounds $(PARTS) $(if $(MNIST),--mnist "$(MNIST)"); \
+		status=$$?; $(BIN)/python -m benchmarks.rounds.report && exit $$status
+
+bench-report: $(INSTALLED)
+	$(BIN)/python -m benchmarks.rounds.report
+
+# Each peer has its own environment: FLARE pins an older TenSEAL.
+.tools/%/.installed: benchmarks/peers/%.txt
+	$(PYTHON) -m venv .tools/$*
+	.tools/$*/bin/pip install --requirement $<
+	touch $@
 
 # Pins what is in .venv now. To move a pin, `.venv/bin/pip install --upgrade NAME` first.
 constraints:

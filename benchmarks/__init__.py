@@ -1,0 +1,1 @@
+"""A regular package, or the `benchmarks` package that a dependency installs would hide this folder."""
