@@ -59,7 +59,7 @@ def create_app(keeper: Keeper, streams: Streams, reveal: Reveal | None) -> FastA
 
     @app.get("/v1/events", response_class=Response, responses=_of("text/event-stream") | documented(400, 429))
     async def stream_events(last_event_id: Annotated[int | None, Header(ge=0)] = None) -> Response:
-        """The contracts' events from now on, or after `Last-Event-ID`. A `reset` means that some were lost."""
+        """The contracts' events from now, or after `Last-Event-ID`. A `reset` says that some were lost."""
         if streams.open >= MAX_STREAMS:
             raise HTTPException(429, f"{MAX_STREAMS} streams are open. Close one, or poll /v1/status.")
         return StreamingResponse(

@@ -9,7 +9,8 @@ from PIL import Image
 
 from ...explainer.features import GRID
 from ...secagg.errors import SecaggError
-from ...trainer.data.schema import CategoryColumn, ImageSchema, Schema, TableSchema
+from ...trainer.data.records import describe_row
+from ...trainer.data.schema import ImageSchema, Schema, TableSchema
 from ...trainer.errors import TrainerError
 from ..errors import IdentityError, NodeError
 from ..ledger.state import Job, Run
@@ -62,17 +63,8 @@ def _grid(schema: Schema, features: int) -> tuple[int, int] | None:
 
 def _with_instance(vector: Vector, schema: Schema, row: np.ndarray, label: str) -> Vector:
     image = _picture(row) if isinstance(schema, ImageSchema) else None
-    cells = [_cell(schema, column, value) for column, value in enumerate(row)] if row.ndim == 1 else None
+    cells = describe_row(schema, row) if row.ndim == 1 else None
     return vector.model_copy(update={"label": label, "image": image, "cells": cells})
-
-
-def _cell(schema: Schema, position: int, value: float) -> str:
-    column = schema.features[position] if isinstance(schema, TableSchema) else None
-    if np.isnan(value):
-        return "missing"
-    if isinstance(column, CategoryColumn):
-        return column.categories[int(value)] if 0 <= value < len(column.categories) else "other"
-    return f"{value:.6g}"
 
 
 def _picture(pixels: np.ndarray) -> str:

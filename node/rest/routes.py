@@ -12,6 +12,7 @@ from ..views.federation import Federation, Member, federation_view, member_view
 from ..views.fields import View
 from ..views.rounds import Round, RoundDetail, round_detail, round_view
 from ..views.runs import Run, run_view
+from ..views.status import Status, status_view
 from .errors import documented
 from .index import Index
 from .spreadsheet import updates_csv
@@ -90,6 +91,11 @@ def ledger_routes(index: Index, reveal: Reveal | None) -> APIRouter:
     def get_run(run: Reference) -> Run:
         with index.lock:
             return run_view(find(index.ledger.runs, run, "run"))
+
+    @router.get("/runs/{run}/status")
+    def get_run_status(run: Reference) -> Status:
+        with index.lock:
+            return status_view(find(index.ledger.runs, run, "run"), index.now())
 
     @router.get("/runs/{run}/rounds")
     def list_rounds(run: Reference, paging: Paged) -> Page[Round]:
