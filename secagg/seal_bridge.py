@@ -111,7 +111,10 @@ def load_ciphertext(polynomials: Words, scratch: Path, ntt_form: bool = True) ->
 
 
 def _read_out(ciphertext: Any, scratch: Path) -> Words:
-    ciphertext.save(str(scratch))
+    try:
+        ciphertext.save(str(scratch))
+    except RuntimeError as error:  # all that SEAL says of a full disk
+        raise OSError(f"Can't write the temporary file {scratch}") from error
     start, count = _METADATA.size + _HEADER.size + _COUNT.size, ciphertext.size() * DEGREE
     body = zstandard.decompress(scratch.read_bytes()[_HEADER.size :], max_output_size=start + 8 * count)
     return np.frombuffer(body[start:], "<i8").reshape(-1, DEGREE)
