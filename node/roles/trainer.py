@@ -68,7 +68,7 @@ class Trainer:
                 )
             return site_statistics(self.records, spec.data_schema)
         state = self.seat.opened.state(current.base_model)
-        rate, seed = current.learning_rate / RATE_ONE, self._seed(current)
+        rate, seed = current.learning_rate / RATE_ONE, training_seed(self.seat.site.seed, current.number)
         update = self.learner.train(
             state, self.training_rows, rate, current.epochs, seed, self._spend(current)
         )
@@ -104,12 +104,6 @@ class Trainer:
         seat.note("Round %d: epsilon is now %.3g", current.number, plan.epsilon_after)
         return plan
 
-    def _seed(self, current: Round) -> int | None:
-        seed = self.seat.site.seed
-        return (
-            None if seed is None else int(np.random.SeedSequence([seed, current.number]).generate_state(1)[0])
-        )
-
     def _unscored(self, run: Run) -> Round | None:
         # Differential privacy does not cover scores, so under it there are none.
         if self.seat.spec.differential or len(self.held_out) == 0:
@@ -124,3 +118,9 @@ class Trainer:
         self._next_to_score = number + 1  # one try: scores must never keep a site from its next round
         scores = self.learner.evaluate(self.seat.opened.state(model), self.held_out)
         self.seat.send(self.seat.calls.report_scores(number, to_chain(scores)))
+
+
+def training_seed(site_seed: int | None, number: int) -> int | None:
+    if site_seed is None:
+        return None
+    return int(np.random.SeedSequence([site_seed, number]).generate_state(1)[0])

@@ -64,22 +64,12 @@ class FaultyTrainer(Trainer):
 
     def update(self, current: Round) -> np.ndarray:
         if self._kind(current) == "label-flip":
-            self.training_rows = _with_flipped_labels(self._honest_rows, self.seat.spec.data_schema.classes)
+            self.training_rows = with_flipped_labels(self._honest_rows, self.seat.spec.data_schema.classes)
         honest = super().update(current)
-        match self._kind(current):
-            case "noise":
-                noise = self._rng.standard_normal(len(honest))
-                return noise * (np.linalg.norm(honest) / np.linalg.norm(noise))
-            case "sign-flip":
-                return -honest
-            case "free-ride":
-                return np.zeros_like(honest)
-        return honest
+        return distorted(honest, self._fault, self._rng) if self._kind(current) else honest
 
     def clipped(self, update: np.ndarray, current: Round) -> np.ndarray:
-        if self._kind(current) == "scale":
-            return self._fault.factor * update.astype(np.float64)
-        return super().clipped(update, current)
+        return update if self._kind(current) == "scale" else super().clipped(update, current)
 
     def encrypt(self, update: np.ndarray, current: Round) -> bytes:
         payload = super().encrypt(update, current)
@@ -89,7 +79,21 @@ class FaultyTrainer(Trainer):
         return self._fault.kind if current.number >= self._fault.first_round else None
 
 
-def _with_flipped_labels(records: Records, classes: list[str]) -> Records:
+def distorted(honest: np.ndarray, fault: Fault, rng: np.random.Generator) -> np.ndarray:
+    match fault.kind:
+        case "scale":
+            return fault.factor * honest.astype(np.float64)
+        case "noise":
+            noise = rng.standard_normal(len(honest))
+            return noise * (np.linalg.norm(honest) / np.linalg.norm(noise))
+        case "sign-flip":
+            return -honest
+        case "free-ride":
+            return np.zeros_like(honest)
+    return honest
+
+
+def with_flipped_labels(records: Records, classes: list[str]) -> Records:
     labels = np.asarray(records.labels)
     mirror = len(classes) - 1 if classes else labels.min() + labels.max()
     return replace(records, labels=mirror - labels)
