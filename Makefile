@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 TOOLS := .tools/.installed
 FORGE := cd contracts && ../.tools/bin/forge
 
-.PHONY: install tools contracts demo lint slither test bench bench-report constraints
+.PHONY: install tools contracts demo docs lint slither wheel test bench bench-report constraints
 
 install: $(INSTALLED)
 
@@ -16,14 +16,22 @@ contracts: $(TOOLS) | $(INSTALLED)
 demo: $(INSTALLED)
 	$(BIN)/fedseal demo
 
+docs: $(INSTALLED)
+	$(BIN)/python docs/reference.py
+
+wheel: $(INSTALLED) $(TOOLS)
+	.ci/wheel
+
 # forge lint gets its own cache: in a shared one it marks tests as built, and forge test then skips them.
 lint: $(INSTALLED) $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
+	$(BIN)/lint-imports --no-cache
 	$(FORGE) fmt --check
 	export FOUNDRY_OUT=../.tools/lint/out FOUNDRY_CACHE_PATH=../.tools/lint/cache && $(FORGE) lint --deny warnings
 	$(BIN)/python -m fedseal.contracts.compile --check
+	$(BIN)/python docs/reference.py --check
 
 # Slither cleans and rebuilds, so it gets build folders of its own.
 slither: $(TOOLS) .tools/slither/bin/slither

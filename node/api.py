@@ -59,6 +59,6 @@ def simulate(
 
 
 def status(invite: AnyPath = "invite.toml", run: int | str = "current", rounds: int = 10) -> Status:
-    """Where a run is now, with its latest `rounds`. A site.toml beside the invite gives the way to the chain."""
+    """Where a run is now, with its latest `rounds`. It uses the RPC of a site.toml beside the invite."""
     folder = Folder(Path(invite).with_name("site.toml"), Path(invite))
     return Reporter(Index(folder.invite, folder.endpoint, None), str(run), rounds, None).report()
