@@ -1,18 +1,17 @@
 """Reads and writes TOML files through pydantic models, and says in plain words what is wrong with one."""
 
-import dataclasses
-import difflib
 import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 
 from ..errors import ConfigError
+from .mistakes import describe
 
 MAX_BYTES = 16_000_000
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
@@ -25,7 +24,12 @@ class Table(BaseModel):
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    return (info.context or Path()) / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("a path can't hold a null character")
+    try:
+        return (info.context or Path()) / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path.parts[0]} is nobody's home folder. Write the path in full") from None
 
 
 # A path in a file is relative to that file.
@@ -44,8 +48,13 @@ def read_toml(path: Path, model: type[Model], remedy: str) -> Model:
         raise ConfigError(f"Can't read {path}: {error.strerror}. {remedy}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    except (ValueError, RecursionError) as error:
+        hint = (
+            " In a path, write / for each backslash."
+            if "Unescaped" in str(error) or "hex" in str(error)
+            else ""
+        )
+        raise ConfigError(f"{path} is not valid TOML: {error}. Correct that line.{hint}") from None
     return validate(document, model, str(path), path.parent)
 
 
@@ -55,7 +64,7 @@ def validate(
     try:
         return model.model_validate(document, context=folder)
     except ValidationError as error:
-        problems = [_describe(problem, model) for problem in error.errors(include_input=False)]
+        problems = describe(error, model, document)
         raise ConfigError("\n  ".join([f"Correct these in {source}:", *problems])) from None
 
 
@@ -90,41 +99,3 @@ def write_new(path: Path, text: str, private: bool = False) -> None:
             file.write(text)
     except OSError as error:
         raise ConfigError(f"Can't create {path}: {error.strerror}. Use another folder.") from None
-
-
-def _describe(problem: Mapping[str, Any], model: type[BaseModel]) -> str:
-    location = problem["loc"]
-    place = ".".join(map(str, location))
-    if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        return f"{place} is not a setting. {_suggest(location, model)}"
-    if problem["type"] == "missing":
-        return f"{place} is missing. Add it."
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"{place}: {message}" if place else message
-
-
-def _suggest(location: tuple[str | int, ...], model: type[BaseModel]) -> str:
-    """The nearest key of the same table, or else of any table."""
-    known = set(_keys(model, ()))
-    table = tuple(part for part in location[:-1] if any(part in key for key in known))
-    siblings = {key[-1]: key[-1] for key in sorted(known) if key[:-1] == table}
-    anywhere = {key[-1]: ".".join(key) for key in sorted(known)}
-    typed = str(location[-1]).lower()
-    for names in (siblings, anywhere):
-        for match in difflib.get_close_matches(typed, names, n=1):
-            return f"Did you mean {names[match]}?"
-    return f"Remove it, or use one of: {', '.join(siblings)}." if siblings else "Remove it."
-
-
-def _keys(kind: Any, prefix: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    if isinstance(kind, type) and issubclass(kind, BaseModel):
-        fields = {field.alias or name: field.annotation for name, field in kind.model_fields.items()}
-    elif dataclasses.is_dataclass(kind):
-        fields = {field.name: field.type for field in dataclasses.fields(kind)}
-    else:
-        fields = {}
-        for argument in get_args(kind):
-            yield from _keys(argument, prefix)
-    for name, annotation in fields.items():
-        yield (*prefix, name)
-        yield from _keys(annotation, (*prefix, name))
