@@ -73,6 +73,9 @@ class FolderSource:
             stream.seek(0)
             return stream.read()
 
+    def digest(self) -> str:
+        return checksum_of(self._directory, CHECKSUM_FILE).split()[0].decode()
+
     def _round_numbers(self) -> list[int]:
         names = (path.name for path in self._directory.glob("events/*"))
         found = (re.fullmatch(r"round-([0-9]{5,10})\.jsonl", name) for name in names)

@@ -17,6 +17,7 @@ from ...contracts.types import (
     Phase,
     Role,
     bitmap,
+    positions,
 )
 from ..ledger.state import Round, Run
 from .errors import Contradiction, require, require_same
@@ -36,6 +37,14 @@ class Referee:
         self._strikes = [0] * len(run.roster.trainers)
         self._returns_at = [0] * len(run.roster.trainers)
         self._unspent, self._round_budget = run.pool, 0
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether a transaction could have left the run like this, with no round or ending due at once."""
+        run = self._run
+        has_begun = self.next_round > (0 if run.terms.statistics_size else 1)
+        is_due = self.next_round > run.settings.rounds or (has_begun and run.has_quorum and not run.paused)
+        return run.proposed_at > 0 and not (run.phase is Phase.WAITING and is_due)
 
     def follow(self, event: events.Event, now: int) -> Consequences:
         run = self._run
@@ -68,6 +77,7 @@ class Referee:
                     current.check_deadline or 0
                 )
                 require(is_due, "updates are judged while a validator is still awaited")
+                require(positions(event.unjudged) < current.unjudged, "a judgment judges nothing")
                 if not event.unjudged:
                     yield from self._conclude_check(current, now)
             case events.KeySharePosted():
@@ -130,6 +140,7 @@ class Referee:
     def _post_check(self, event: events.CheckPosted, current: Round, now: int) -> None:
         run = self._run
         self._require_first_answer(event.validator, current.checks)
+        require(current.unjudged == current.submitted.keys(), "a check comes after the judgment began")
         size = 8 * (judgment.SKETCH_ROWS + self._is_directed(current))
         fits = len(event.shares) == len(current.submitted) and {*map(len, event.shares)} <= {0, size}
         require(fits, "a validator's sketch shares do not fit the updates")

@@ -5,6 +5,7 @@ It executes none of the run's code, and keeps one round's state at a time.
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from ...contracts import events
@@ -12,12 +13,12 @@ from ...contracts.abi import artifact
 from ...contracts.client import run_hash
 from ...contracts.decoding import EMITTERS, decode_event
 from ...contracts.errors import ContractError
-from ...contracts.types import NO_DIGEST, Phase, Verdict
+from ...contracts.types import Phase
 from ...secagg.errors import SecaggError
 from ...trainer.errors import TrainerError
 from ..errors import ChainError
 from ..ledger.fold import apply
-from ..ledger.state import Job, Ledger, Round, Run
+from ..ledger.state import Ledger, Round, Run
 from ..payloads.store import PayloadMissing
 from ..runs.manifest import MAX_SIZE, Manifest
 from ..runs.opened import OpenedRun
@@ -26,7 +27,7 @@ from .folder import FolderSource
 from .jobs import JobEvent, JobReferee
 from .record import REGISTRY_EVENTS, Checksums, Entry, Source, round_payloads, run_payloads
 from .referee import Referee, sketch_shares
-from .report import JobResult, MemberResult, Report, RoundResult
+from .report import MemberResult, Report, RoundResult, describe_job, describe_round
 from .sums import SketchShares, rederive
 
 # Gives the run key, or None for an audit of what is public.
@@ -56,7 +57,10 @@ def audit_folder(directory: Path, keyholder: Keyholder = no_key) -> Report:
         source = FolderSource(directory)
     except Contradiction as contradiction:
         return Report(problem=str(contradiction))
-    return audit(source, keyholder)
+    report = audit(source, keyholder)
+    if report.verified and report.digest != source.digest():
+        report.problem = "the events are not filed by round"
+    return report
 
 
 class Replay:
@@ -69,8 +73,11 @@ class Replay:
         self._models: set[int] = set()
         self._sketches: SketchShares = {}
         self._opened: OpenedRun | None = None
+        self._fetched: set[bytes] = set()
 
     def follow(self, entry: Entry) -> None:
+        if entry.event == "RoundStarted" and self._ledger.runs and not self._due:
+            self.round = self._referee.next_round
         event = self._read(entry)
         self._checksums.add(entry, event)
         if not self._ledger.runs:
@@ -84,8 +91,6 @@ class Replay:
         elif isinstance(event, JobEvent):
             return self._follow_job(event, entry)
         else:
-            if isinstance(event, events.RoundStarted):
-                self.round = self._referee.next_round
             self._due += self._referee.follow(event, entry.time)
         self._advance(event, entry)
 
@@ -94,9 +99,10 @@ class Replay:
         if self._due:
             raise Contradiction(f"the record ends before {type(self._due[0]).__name__}")
         run, report = self._run, self._report
+        require(self._referee.is_at_rest, "the record ends before the run's next step")
         if run.latest is not None and run.latest.phase is not Phase.ENDED:
-            report.rounds.append(_describe_round(run, run.latest))
-        report.explanations += [_describe_job(run, job, True) for job in run.jobs.values()]
+            report.rounds.append(describe_round(run, run.latest))
+        report.explanations += [describe_job(run, job, True) for job in run.jobs.values()]
         report.state = "in progress" if run.ending is None else run.ending.label
         report.members = [
             MemberResult(run.members[account].name, account, standing.earned, standing.strikes)
@@ -160,7 +166,7 @@ class Replay:
             return
         manifest = Manifest(self._source.fetch(terms.manifest, MAX_SIZE))
         if (run_key := self._keyholder(manifest)) is not None:
-            self._opened, self._report.with_key = OpenedRun(run, manifest, run_key, self._source.fetch), True
+            self._opened, self._report.with_key = OpenedRun(run, manifest, run_key, self._fetch), True
 
     def _advance(self, event: events.Event, entry: Entry) -> None:
         run, current = self._run, self._run.latest
@@ -173,28 +179,36 @@ class Replay:
             del run.rounds[current.number]
 
     def _conclude(self, run: Run, ended: Round) -> RoundResult:
-        result, payloads = _describe_round(run, ended), round_payloads(run, ended)
+        result, payloads = describe_round(run, ended), round_payloads(run, ended)
         if not payloads:
             return result
         if ended.model:
             self._models.add(ended.number)
-        gone = self._gone(payloads)
+        result.rederived = self._rederive(run, ended)
+        gone, lost = self._gone(payloads), self._report.lost
         # Of a round's payloads, the contract vouches for all but the key shares.
-        is_excused = self._header.store == "s3" or gone <= set(ended.key_shares.values()) - {ended.model}
+        vouched = {ended.model, *(ended.submitted[trainer] for trainer in ended.summed)}
+        is_excused = self._header.store == "s3" or gone.isdisjoint(vouched)
         require(is_excused, "an update or the model is left out, and calldata keeps both")
-        result.rederived, result.payloads_gone = False, len(gone)
-        if self._opened is not None:
-            try:
-                remarks = rederive(self._source, self._opened, run, ended, self._sketches)
-            except PayloadMissing:
-                return result
-            except (SecaggError, TrainerError) as error:
-                raise Contradiction(f"its model can't be made from the one before ({error})") from None
-            result.rederived = True
-            self._report.remarks += [f"Round {ended.number}: {remark}" for remark in remarks]
+        result.payloads_gone = len(gone - {ended.model})
         if ended.model in gone:
-            self._report.lost.append(f"The stored model of round {ended.number} is gone or altered.")
+            lost.append(f"The stored model of round {ended.number} is gone or altered.")
+        if result.rederived:
+            names = run.validator_names(each for each, digest in ended.key_shares.items() if digest in gone)
+            lost += [f"The key share of {name} in round {ended.number} is gone." for name in names]
         return result
+
+    def _rederive(self, run: Run, ended: Round) -> bool:
+        if self._opened is None:
+            return False
+        try:
+            remarks = rederive(self._fetch, self._opened, run, ended, self._sketches)
+        except PayloadMissing:
+            return False
+        except (SecaggError, TrainerError) as error:
+            raise Contradiction(f"its model can't be made from the one before ({error})") from None
+        self._report.remarks += [f"Round {ended.number}: {remark}" for remark in remarks]
+        return True
 
     def _follow_job(self, event: JobEvent, entry: Entry) -> None:
         run = self._run
@@ -206,38 +220,18 @@ class Replay:
             raise Contradiction(problem, asked.request.round if asked else None) from None
         apply(self._ledger, event, entry.log)
         if not (job := run.jobs[event.job]).is_open:
-            self._report.explanations.append(_describe_job(run, run.jobs.pop(job.id), self._jobs.forget(job)))
+            self._report.explanations.append(describe_job(run, run.jobs.pop(job.id), self._jobs.forget(job)))
+
+    def _fetch(self, digest: bytes, max_size: int) -> bytes:
+        payload = self._source.fetch(digest, max_size)
+        self._fetched.add(digest)
+        return payload
 
     def _gone(self, payloads: dict[bytes, int]) -> set[bytes]:
-        """Fetches each, which checks its digest, and returns those that the store did not have."""
-        gone = set()
+        """Those that the store did not have. Each is fetched once, which checks its digest."""
         for digest, size in payloads.items():
-            try:
-                self._source.fetch(digest, size)
-            except PayloadMissing:
-                gone.add(digest)
-        return gone
-
-
-def _describe_round(run: Run, current: Round) -> RoundResult:
-    verdicts = {trainer: finding.verdict for trainer, finding in current.findings.items()}
-    refused = {trainer: verdict.label for trainer, verdict in verdicts.items() if verdict != Verdict.ACCEPTED}
-    absent = dict.fromkeys(current.unanswered if current.closed_at else (), "absent")
-    reasons = refused | absent | dict.fromkeys(current.declined, "declined")
-    unfinished = "stopped" if current.phase is Phase.ENDED else "in progress"
-    return RoundResult(
-        round=current.number,
-        outcome=unfinished if current.outcome is None else current.outcome.label,
-        accepted=run.trainer_names(verdicts.keys() - refused.keys()),
-        left_out=dict(
-            zip(run.trainer_names(reasons), map(reasons.__getitem__, sorted(reasons)), strict=True)
-        ),
-        bound=current.norm_bound,
-        model=current.model.hex() if current.model else None,
-    )
-
-
-def _describe_job(run: Run, job: Job, rederived: bool) -> JobResult:
-    kind = "importance" if job.request.instances == NO_DIGEST else "instances"
-    outcome = "in progress" if job.is_open else job.stage.label if job.failure is None else job.failure.label
-    return JobResult(job.id, job.request.round, kind, outcome, run.trainer_names(job.masks), rederived)
+            if digest not in self._fetched:
+                with suppress(PayloadMissing):
+                    self._fetch(digest, size)
+        fetched, self._fetched = self._fetched, set()
+        return payloads.keys() - fetched

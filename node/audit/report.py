@@ -4,7 +4,9 @@ from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from typing import Any
 
+from ...contracts.types import NO_DIGEST, Phase, Verdict
 from ..errors import AuditError
+from ..ledger.state import Job, Round, Run
 
 
 @dataclass(slots=True)
@@ -59,7 +61,7 @@ class Report:
     members: list[MemberResult] = field(default_factory=list)
     # What members did wrong without changing the result.
     remarks: list[str] = field(default_factory=list)
-    # The run's own payloads that were not there.
+    # Payloads that were not there, apart from those that kept a sum closed.
     lost: list[str] = field(default_factory=list)
 
     @property
@@ -104,6 +106,30 @@ class Report:
     def require_verified(self) -> None:
         if not self.verified:
             raise AuditError(f"{self.verdict} Do not rely on this record; collect it again from another RPC.")
+
+
+def describe_round(run: Run, current: Round) -> RoundResult:
+    verdicts = {trainer: finding.verdict for trainer, finding in current.findings.items()}
+    refused = {trainer: verdict.label for trainer, verdict in verdicts.items() if verdict != Verdict.ACCEPTED}
+    absent = dict.fromkeys(current.unanswered if current.closed_at else (), "absent")
+    reasons = refused | absent | dict.fromkeys(current.declined, "declined")
+    unfinished = "stopped" if current.phase is Phase.ENDED else "in progress"
+    return RoundResult(
+        round=current.number,
+        outcome=unfinished if current.outcome is None else current.outcome.label,
+        accepted=run.trainer_names(verdicts.keys() - refused.keys()),
+        left_out=dict(
+            zip(run.trainer_names(reasons), map(reasons.__getitem__, sorted(reasons)), strict=True)
+        ),
+        bound=current.norm_bound,
+        model=current.model.hex() if current.model else None,
+    )
+
+
+def describe_job(run: Run, job: Job, rederived: bool) -> JobResult:
+    kind = "importance" if job.request.instances == NO_DIGEST else "instances"
+    outcome = "in progress" if job.is_open else job.stage.label if job.failure is None else job.failure.label
+    return JobResult(job.id, job.request.round, kind, outcome, run.trainer_names(job.masks), rederived)
 
 
 def _ranges(numbers: list[int]) -> str:

@@ -17,9 +17,8 @@ from ...secagg.submission import ciphertext_of
 from ..ledger.state import Round, Run
 from ..payloads.digest import digest_of
 from ..payloads.store import PayloadMissing
-from ..runs.opened import OpenedRun, wrap_state
+from ..runs.opened import Fetch, OpenedRun, wrap_state
 from .errors import Contradiction, require
-from .record import Source
 
 # For each update, what each checker posted for it.
 SketchShares = Mapping[int, Mapping[int, bytes]]
@@ -31,10 +30,10 @@ class Opening(NamedTuple):
     shares: dict[int, Key]
 
 
-def rederive(source: Source, opened: OpenedRun, run: Run, ended: Round, sketches: SketchShares) -> list[str]:
+def rederive(fetch: Fetch, opened: OpenedRun, run: Run, ended: Round, sketches: SketchShares) -> list[str]:
     """Returns remarks on what validators did wrong. Raises `PayloadMissing` if the sum can't be rebuilt."""
     scheme = opened.scheme(ended.number)
-    total = _add_updates(source, scheme, run, ended)
+    total = _add_updates(fetch, scheme, run, ended)
     shares, lost = _key_shares(opened, ended)
     if total is None:
         require(ended.model is None, "an accepted update is no ciphertext, yet a model was made of it")
@@ -72,7 +71,9 @@ def rederive(source: Source, opened: OpenedRun, run: Run, ended: Round, sketches
         )
     wrong = {each for each, share in shares.items() if not np.array_equal(share, _key_at(opening, each + 1))}
     remarks = _remarks_on_shares(run, ended, wrong | unreadable)
-    model = digest_of(wrap_state(opened.run_key, opened.next_state(ended, opening.mean)))
+    state = opened.next_state(ended, opening.mean)
+    model = digest_of(wrap_state(opened.run_key, state))
+    opened.remember(model, state)
     dissenters = run.validator_names(validator for validator, vote in ended.votes.items() if vote != model)
     if ended.model is None:
         return [
@@ -86,10 +87,10 @@ def rederive(source: Source, opened: OpenedRun, run: Run, ended: Round, sketches
     return [*remarks, *(f"{name} did not vote for the model that the sum gives." for name in dissenters)]
 
 
-def _add_updates(source: Source, scheme: Scheme, run: Run, ended: Round) -> CiphertextSum | None:
+def _add_updates(fetch: Fetch, scheme: Scheme, run: Run, ended: Round) -> CiphertextSum | None:
     total = CiphertextSum(scheme.layout)
     for trainer in sorted(ended.summed):
-        payload = source.fetch(ended.submitted[trainer], run.upload_size(ended.number))
+        payload = fetch(ended.submitted[trainer], run.upload_size(ended.number))
         try:
             total.add(ciphertext_of(payload, scheme.layout, len(run.roster.validators)))
         except SecaggError:

@@ -17,7 +17,7 @@ def meter_one_round(index: Index) -> bool:
         for current in reversed(run.rounds.values()):
             receipts = index.state.receipts[run.id][current.number]
             if current.phase is Phase.ENDED and not receipts.gas:
-                receipts.gas = round_gas(index.link, current, receipts.first_block)
+                index.keep_gas(run.id, current, round_gas(index.link, current, receipts.first_block))
                 return True
     return False
 
@@ -26,8 +26,8 @@ def round_gas(link: Link, ended: Round, first_block: int) -> dict[Phase, int | N
     phases = {mark.transaction: mark.phase for mark in ended.marks if mark.phase in PHASES}
     if link.invite.s3 is None and phases:
         phases.update(_chunk_transactions(link, ended, first_block))
-    receipts = link.rpc.batch([("eth_getTransactionReceipt", to_hex(each)) for each in phases])
-    if None in receipts:  # The node keeps no receipts that old.
+    receipts = link.rpc.outcomes([("eth_getTransactionReceipt", to_hex(each)) for each in phases])
+    if not all(isinstance(each, dict) for each in receipts):  # The node keeps none that old.
         return dict.fromkeys(PHASES)
     used = [(phase, int(each["gasUsed"], 16)) for phase, each in zip(phases.values(), receipts, strict=True)]
     return {phase: sum(gas for landed, gas in used if landed is phase) for phase in PHASES}

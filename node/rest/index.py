@@ -15,7 +15,7 @@ from ..chain.endpoint import Endpoint
 from ..chain.follower import Rewound
 from ..config.federation import Invite
 from ..ledger.fold import apply
-from ..ledger.state import Ledger
+from ..ledger.state import Ledger, Round
 from ..link import Link
 from . import snapshot
 from .snapshot import Receipts, Snapshot
@@ -38,7 +38,7 @@ class Index:
         self._path = snapshot.path_of(invite, folder)
         self.state = snapshot.load(self._path, invite) or Snapshot(invite.first_block - 1)
         self.link.follower.resume((self.state.block, self.state.block_hash))
-        self._saved_events = self.state.events
+        self._unsaved = 0
         # Counts the times that the chain was rewound, and so the index read again from its start.
         self.generation = 0
         self.refreshed_at = time.monotonic()
@@ -59,6 +59,10 @@ class Index:
     def gas(self, run: int, number: int) -> Mapping[Phase, int | None]:
         return self.state.receipts[run][number].gas
 
+    def keep_gas(self, run: int, ended: Round, gas: dict[Phase, int | None]) -> None:
+        self.state.receipts[run][ended.number].gas = gas
+        self._unsaved += len(ended.marks)
+
     def refresh(self) -> None:
         try:
             self._catch_up()
@@ -69,9 +73,9 @@ class Index:
         if not self._clock_offset - 1 <= offset <= self._clock_offset:
             self._clock_offset = offset
         self.refreshed_at = time.monotonic()
-        if abs(self.state.events - self._saved_events) >= EVENTS_BETWEEN_SAVES:
+        if self._unsaved >= EVENTS_BETWEEN_SAVES:
             snapshot.save(self._path, self.invite, self.state)
-            self._saved_events = self.state.events
+            self._unsaved = 0
 
     def events_after(self, last_id: int) -> Sequence[str] | None:
         """None if some of them are no longer kept, or if there has been no such event."""
@@ -85,6 +89,7 @@ class Index:
             with self.lock:
                 fold(self.state, news)
                 self.state.block, self.state.block_hash = follower.position
+            self._unsaved += len(news)
         finally:  # Logs that could not be folded are never skipped.
             follower.resume((self.state.block, self.state.block_hash))
 
@@ -93,7 +98,7 @@ class Index:
         fold(state, [(decode_event(log), log) for log in link.follower.poll()])
         state.block, state.block_hash = link.follower.position
         with self.lock:
-            self.link, self.state, self._saved_events = link, state, 0
+            self.link, self.state, self._unsaved = link, state, state.events
             self.generation += 1
 
 

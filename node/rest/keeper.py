@@ -11,7 +11,9 @@ from ..views.fields import View
 from .gas_meter import meter_one_round
 from .index import Index
 
-POLL_SECONDS = 0.25
+POLL_SECONDS, POLL_SECONDS_AFTER_FAILURE = 0.5, 2
+# Old rounds' receipts get this much of each turn, so that they never hold the news up for long.
+METERING_SECONDS = 0.1
 # An index that has not caught up for this long lags, whether the chain is slow to answer or we are.
 STALE_SECONDS = 15
 
@@ -58,7 +60,7 @@ class Keeper:
         )
 
     def _follow(self) -> None:
-        while not self._stopped.wait(POLL_SECONDS):
+        while not self._stopped.wait(POLL_SECONDS_AFTER_FAILURE if self.failure else POLL_SECONDS):
             try:
                 self._step()
                 self._report(None)
@@ -74,7 +76,9 @@ class Keeper:
         if (index.generation, index.state.events) != before:
             for listener in self.listeners:
                 listener()
-        meter_one_round(index)
+        until = time.monotonic() + METERING_SECONDS
+        while meter_one_round(index) and time.monotonic() < until:
+            pass
 
     def _report(self, failure: str | None) -> None:
         if failure != self.failure and not self._stopped.is_set():

@@ -10,10 +10,13 @@ from PIL import Image
 from ...explainer.features import GRID
 from ...secagg.errors import SecaggError
 from ...trainer.data.records import describe_row
-from ...trainer.data.schema import ImageSchema, Schema, TableSchema
+from ...trainer.data.schema import ImageSchema, Schema
+from ...trainer.data.statistics import target_scaling
 from ...trainer.errors import TrainerError
 from ..errors import IdentityError, NodeError
+from ..explaining.results import feature_names, output_names, scale_of
 from ..ledger.state import Job, Run
+from ..runs.manifest import Spec
 from ..runs.opened import OpenedRun, open_run
 from ..site.keystore import Identity
 from ..views.explanations import ExplanationDetail, Vector
@@ -30,35 +33,43 @@ class Revealer:
         try:
             if run.hash not in self._opened:
                 self._opened[run.hash] = open_run(self._index.link, run, self._identity)
-            return _revealed(self._opened[run.hash], job, public)
+            return _revealed(self._opened[run.hash], run, job, public)
         except IdentityError:
             return public
         except (NodeError, SecaggError, TrainerError) as error:
             raise HTTPException(503, str(error)) from None
 
 
-def _revealed(opened: OpenedRun, job: Job, public: ExplanationDetail) -> ExplanationDetail:
+def _revealed(opened: OpenedRun, run: Run, job: Job, public: ExplanationDetail) -> ExplanationDetail:
     schema = opened.spec.data_schema
-    labels = schema.classes or [schema.target.name if isinstance(schema, TableSchema) else "output"]
+    names, labels = feature_names(schema, opened.spec.method), output_names(schema)
+    if len(names) != public.features:  # The contract takes any shape, and no honest site answers this one.
+        return public
+    rows = public.rows
+    if schema.task == "regression":
+        model = opened.state(run.rounds[job.request.round].model or run.terms.initial_model)
+        rows = [_in_original_units(row, *target_scaling(schema, model.statistics)) for row in rows]
     if public.kind == "importance":
-        # The requester chooses the number of vectors, which need not be that of the outputs.
-        rows = [
-            row.model_copy(update={"label": label}) for row, label in zip(public.rows, labels, strict=False)
-        ]
+        rows = [row.model_copy(update={"label": label}) for row, label in zip(rows, labels, strict=False)]
     else:
-        instances = zip(public.rows, *opened.instances(job), strict=False)
+        instances = zip(rows, *opened.instances(job), strict=False)
         rows = [_with_instance(vector, schema, row, labels[output]) for vector, row, output in instances]
-    names = schema.feature_names if len(schema.feature_names) == public.features else None
     return public.model_copy(
-        update={"rows": rows, "feature_names": names, "grid": _grid(schema, public.features)}
+        update={"rows": rows, "scale": scale_of(schema), "feature_names": names, "grid": _grid(opened.spec)}
     )
 
 
-def _grid(schema: Schema, features: int) -> tuple[int, int] | None:
-    if len(schema.raw_shape) != 3:
-        return None
-    _, height, width = schema.raw_shape
-    return {GRID * GRID: (GRID, GRID), height * width: (height, width)}.get(features)
+def _in_original_units(vector: Vector, offset: float, unit: float) -> Vector:
+    return Vector(
+        values=[unit * value for value in vector.values],
+        base=None if vector.base is None else offset + unit * vector.base,
+        output=None if vector.output is None else offset + unit * vector.output,
+    )
+
+
+def _grid(spec: Spec) -> tuple[int, ...] | None:
+    shape = spec.data_schema.raw_shape
+    return None if len(shape) == 1 else shape[1:] if spec.method == "gradient" else (GRID, GRID)
 
 
 def _with_instance(vector: Vector, schema: Schema, row: np.ndarray, label: str) -> Vector:

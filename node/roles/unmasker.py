@@ -62,7 +62,7 @@ class Unmasker:
             raise SecaggError("The contributors are too few to hide each other. Check this node's RPC.")
         if self.seat.site.journal.commit_to(self.seat.hash, answers) != answers.keys():
             raise SecaggError(
-                "This validator has opened another sum on that model, and the difference would expose a site. "
+                "This validator has opened another sum on that model, and two would expose a site. "
                 "Check this node's RPC."
             )
 

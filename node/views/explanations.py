@@ -41,6 +41,8 @@ class Vector(View):
 class ExplanationDetail(Explanation):
     rows: list[Vector]
     """Empty until the job is done."""
+    scale: str | None = None
+    """probability, logit or value. Needs a member's key. Without one, a regression stays standardised."""
     feature_names: list[str] | None = None
     """Needs a member's key."""
     grid: tuple[int, int] | None = None

@@ -15,6 +15,7 @@ from ..text import printable
 from .report import Gas, Report
 from .rounds import Round
 from .runs import Run
+from .updates import rounded
 
 REFRESH_SECONDS = 1.0
 # A file or a pipe has no width, and a wrapped line would hide from grep.
@@ -110,7 +111,7 @@ def _rounds(history: Sequence[Round]) -> Table:
             str(each.round),
             each.outcome or each.phase,
             f"{len(each.accepted)}/{sum(update.state != 'not-sampled' for update in each.updates)}",
-            f"{each.bound:.3g}",
+            rounded(each.bound),
             "" if each.ended_at is None else str(each.ended_at - each.started_at),
             *(_score(name, each.metrics.get(name)) for name in names),
             (each.model or "")[:12],

@@ -20,10 +20,10 @@ REASONS: dict[UpdateState, str] = {
     "cut-short": "the run was stopped before it submitted",
 }
 VERDICTS = {
-    Verdict.ACCEPTED: "its norm, {norm:.3g}, is within 1.5 times the bound, {bound:.3g}",
+    Verdict.ACCEPTED: "its norm, {norm}, is within 1.5 times the bound, {bound}",
     Verdict.MISSING: "a validator could not fetch the update or unseal its key share",
     Verdict.INCONSISTENT: "the shares of its sketch disagree, so the trainer or a validator is faulty",
-    Verdict.OVERSIZED: "its norm, {norm:.3g}, is over 1.5 times the bound, {bound:.3g}",
+    Verdict.OVERSIZED: "its norm, {norm}, is over 1.5 times the bound, {bound}",
     Verdict.MISDIRECTED: "its reputation, {reputation:.3f}, is under 5% of the median",
 }
 
@@ -78,5 +78,9 @@ def update_state(current: Round, trainer: int) -> UpdateState:
 
 def _reason(finding: Finding, current: Round, reputation: float) -> str:
     return VERDICTS[finding.verdict].format(
-        norm=finding.norm / NORM_ONE, bound=current.norm_bound, reputation=reputation
+        norm=rounded(finding.norm / NORM_ONE), bound=rounded(current.norm_bound), reputation=reputation
     )
+
+
+def rounded(norm: float) -> str:
+    return f"{norm:,.0f}" if norm >= 100 else f"{norm:.3g}"

@@ -59,6 +59,7 @@ export function lines(id, { title, rounds, main, perSite, format, logarithmic, e
     borderColor: colour(`series-${position % SERIES_COLOURS}`),
     backgroundColor: colour(`series-${position % SERIES_COLOURS}`),
     borderWidth: 1.25,
+    clip: false,
     borderDash: [2 + 2 * (position % 4), 3],
     pointStyle: MARKERS[position % MARKERS.length],
     pointRadius: sparse ? 3.5 : 0,
@@ -66,13 +67,13 @@ export function lines(id, { title, rounds, main, perSite, format, logarithmic, e
   const data = main ? rounds.map((round) => main.read(round) ?? null) : [];
   if (main) {
     const ink = { borderColor: colour("ink"), backgroundColor: colour("ink") };
-    datasets.unshift({ label: main.label, data, ...ink, borderWidth: 2.5, pointRadius: sparse ? 2.5 : 0, spanGaps: true });
+    datasets.unshift({ label: main.label, data, ...ink, clip: false, borderWidth: 2.5, pointRadius: sparse ? 2.5 : 0, spanGaps: true });
   }
   draw(id, {
     type: "line",
     labels: rounds.map(({ round }) => round),
     datasets,
-    options: byRound(format, datasets, logarithmic ? { type: "logarithmic" } : { grace: "3%" }),
+    options: byRound(format, datasets, logarithmic ? { type: "logarithmic" } : {}),
     label: `${title} by round, for each site.` + (main ? ` ${main.label}: ${data.slice(-10).map(format).join(", ")}.` : ""),
     empty,
   });
@@ -94,7 +95,7 @@ export function phaseBars(id, { rounds, measure, format, empty }) {
 
 /** Each bar has a `name`, a `text` for its value, a `span` from one number to another, and a `tone`. */
 export function horizontalBars(id, bars, { fromZero }) {
-  const longest = byId(id).clientWidth / 20;
+  const longest = byId(id).clientWidth / 16;
   const shorten = (text) => (text.length > longest ? `${text.slice(0, longest - 1)}…` : text);
   const side = { grid: { display: false }, border: { display: false } };
   const ticks = (read) => ({ autoSkip: false, color: colour("ink"), callback: (at) => read(bars[at]) });
@@ -116,7 +117,7 @@ export function horizontalBars(id, bars, { fromZero }) {
       plugins: { legend: { display: false }, tooltip: { callbacks: { label: (item) => bars[item.dataIndex].text } } },
       scales: {
         x: { beginAtZero: fromZero, ticks: { maxTicksLimit: 6, maxRotation: 0 } },
-        y: { ...side, ticks: ticks(({ name }) => shorten(name)) },
+        y: { ...side, ticks: ticks(({ name }) => shorten(name)), beforeFit: (axis) => (axis.maxWidth = axis.chart.width / 2) },
         values: { ...side, type: "category", axis: "y", position: "right", offset: true, ticks: ticks(({ text }) => text) },
       },
     },

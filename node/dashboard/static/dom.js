@@ -62,7 +62,7 @@ export function select(label, options, chosen, onChange) {
 const STATES = {
   good: { accepted: "✓", updated: "✓", voted: "✓", checked: "✓", ready: "✓", done: "✓", live: "●" },
   bad: { refused: "✕", void: "✕", failed: "✕", offline: "✕", "chain down": "✕" },
-  warning: { late: "!", absent: "!", declined: "–", suspended: "‖", paused: "‖", locked: "!" },
+  warning: { late: "!", absent: "!", declined: "–", suspended: "⊘", locked: "!" },
   busy: { submitted: "↑", awaited: "…", train: "…", check: "…", open: "…", collect: "…", unmask: "…" },
   quiet: { "not-sampled": "·", "cut-short": "■", stopped: "■", reading: "·" },
 };

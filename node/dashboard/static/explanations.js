@@ -47,7 +47,7 @@ function header(jobs, chosen, job, choose) {
   const options = jobs.map((each) => [each.id, title(each)]);
   const picker = select("Explanation", options, chosen.id, (id) => choose({ job: id, row: 0, output: "all" }));
   const listed = (label, names) => names.length > 0 && muted(`${label} ${names.join(", ")}.`);
-  const isPublic = job && job.rows.every(({ label }) => label === null);
+  const isPublic = job && job.scale === null;
   return [
     element("div.heading", {}, element("h2", {}, `Round ${chosen.round}'s model`), element("div.controls", {}, badge(chosen.stage, chosen.failure), picker)),
     listed("Explained by", chosen.contributors),
@@ -57,10 +57,7 @@ function header(jobs, chosen, job, choose) {
   ];
 }
 
-function featureName(job, at) {
-  if (job.feature_names) return job.feature_names[at];
-  return job.grid ? `row ${1 + Math.floor(at / job.grid[1])}, column ${1 + (at % job.grid[1])}` : `feature ${at + 1}`;
-}
+const featureName = (job, at) => job.feature_names?.[at] ?? `feature ${at + 1}`;
 
 const ranked = (values) => [...values.keys()].sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]));
 
@@ -78,7 +75,7 @@ function importance(job, choices, choose) {
 
 function waterfall(job, choices, choose) {
   const { base, values, output, label, cells } = job.rows[choices.row] ?? job.rows[0];
-  const options = job.rows.map((row, at) => [at, `Row ${at + 1}${row.label === null ? "" : `: ${row.label}`}`]);
+  const options = job.rows.map((row, at) => [at, `Row ${at + 1}${row.label === null ? "" : `: “${row.label}”`}`]);
   show("row-choice", select("Row", options, choices.row, (row) => choose({ row })));
 
   const order = ranked(values);
@@ -91,13 +88,13 @@ function waterfall(job, choices, choose) {
   const bars = steps.map(([name, value]) => ({ name, text: signed(value), span: [level, (level += value)], tone: value < 0 ? "lowers" : "raises" }));
   const mark = (name, value) => ({ name, text: number(value), span: [value, value], tone: "ink" });
   horizontalBars("waterfall-chart", [mark("Base value", base), ...bars, mark("Output", level)], { fromZero: false });
-  show("waterfall-note", `From the model's mean output to this row's, ${number(output)}${label === null ? "" : `, for ${label}`}.`);
+  show("waterfall-note", `How the features move the ${job.scale ?? "output"}${label === null ? "" : ` of “${label}”`} from its mean to ${number(output)}.`);
 }
 
 function images(job) {
   const isGeneral = job.kind === "importance";
   const figure = (row, at) => {
-    const caption = isGeneral ? row.label : `Row ${at + 1}: ${row.label}`;
+    const caption = isGeneral ? row.label : `Row ${at + 1}: “${row.label}”`;
     return element("figure", {}, overlay(row, job.grid, caption), element("figcaption", {}, caption));
   };
   return [

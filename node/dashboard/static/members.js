@@ -39,7 +39,7 @@ export function members({ run, rounds }) {
 
 function standings(run) {
   const most = Math.max(...run.members.map(({ earned }) => Number(earned)));
-  const meter = ({ earned }) => most > 0 && element("meter", { value: Number(earned) / most, "aria-hidden": "true" });
+  const meter = ({ earned }) => most > 0 && element("progress", { value: Number(earned) / most, "aria-hidden": "true" });
   return table(
     {
       Member: (member) => element("strong", { title: member.account }, name(member.name)),

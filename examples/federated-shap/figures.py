@@ -1,0 +1,119 @@
+"""The study's figures."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from fedseal.explainer.canvas import GREY, legible
+from fedseal.explainer.plots import LOWERS, RAISES, SIGNED
+
+SHOWN_FEATURES = 12
+
+
+class Outcome(NamedTuple):
+    features: np.ndarray
+    accuracy: np.ndarray
+    sizes: np.ndarray  # (clients,) rows at each
+    server: np.ndarray  # (rows, features)
+    server_noise: np.ndarray
+    clients: np.ndarray  # the contract's mean
+    each: np.ndarray  # (clients, rows, features), or empty under masks
+
+    def error(self, values: np.ndarray) -> float:
+        """The distance from the server's values, relative to them, in the Euclidean norm."""
+        return float(np.linalg.norm(values - self.server) / np.linalg.norm(self.server))
+
+    @property
+    def noise(self) -> float:
+        return self.error(self.server + self.server_noise)
+
+
+def heatmaps(grid: dict[str, list[Outcome]], path: Path) -> None:
+    figure = Figure((12, 6.4), layout="constrained")
+    figure.suptitle("Server's SHAP values minus the clients' mean")
+    for panels, (name, outcomes) in zip(figure.subplots(2, 3, sharey="row"), grid.items(), strict=True):
+        gaps = [each.server - each.clients for each in outcomes]
+        shown = _leading(np.concatenate(gaps))
+        limit = np.abs(gaps).max()
+        for axes, outcome, gap in zip(panels, outcomes, gaps, strict=True):
+            image = axes.imshow(
+                gap[:, shown].T, SIGNED, aspect="auto", vmin=-limit, vmax=limit, interpolation="none"
+            )
+            axes.set(title=f"{name}, {len(outcome.sizes)} clients", xlabel="Test row")
+            axes.set_yticks(range(len(shown)), _names(outcome, shown))
+        figure.colorbar(image, ax=panels, label="Probability", pad=0.01)
+    _save(figure, path)
+
+
+def means(name: str, outcomes: list[Outcome], path: Path) -> None:
+    figure = Figure((12, 6.4), layout="constrained")
+    figure.suptitle(f"{name}: mean SHAP value of the predicted class")
+    shown = _leading(np.concatenate([each.server for each in outcomes]))
+    places = np.arange(len(shown))
+    columns = figure.subplots(2, 3, sharex="row", sharey=True).T
+    for (above, below), outcome in zip(columns, outcomes, strict=True):
+        server, clients = (values[:, shown].mean(axis=0) for values in (outcome.server, outcome.clients))
+        above.barh(places - 0.2, server, 0.4, color=GREY, label="server")
+        above.barh(places + 0.2, clients, 0.4, color=LOWERS, label="clients")
+        above.set(title=f"{len(outcome.sizes)} clients", ylim=(len(shown) - 0.4, -0.6))
+        above.set_yticks(places, _names(outcome, shown))
+        below.barh(places, server - clients, 0.7, color=RAISES)
+        below.set_title("Server minus clients")
+        below.locator_params(axis="x", nbins=4)
+    columns[-1, 0].legend(loc="lower right", frameon=False)
+    _save(figure, path)
+
+
+def divergence(grid: dict[str, list[Outcome]], path: Path) -> None:
+    figure = Figure((12, 5.2), layout="constrained")
+    figure.suptitle("Each client's distance from the server's values")
+    for panels, (name, outcomes) in zip(figure.subplots(2, 3, sharey="row"), grid.items(), strict=True):
+        for axes, outcome in zip(panels, outcomes, strict=True):
+            errors = [100 * outcome.error(values) for values in outcome.each]
+            axes.bar(range(1, len(errors) + 1), errors, color=GREY, label="one client")
+            axes.axhline(100 * outcome.error(outcome.clients), color=LOWERS, label="the contract's mean")
+            axes.set(
+                title=f"{name}, {len(errors)} clients: {np.mean(errors):.1f}% on average", xlabel="Client"
+            )
+            axes.locator_params(axis="x", integer=True)
+        panels[0].set_ylabel("% of the server's norm")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    _save(figure, path)
+
+
+def weighting(weighted: Outcome, unweighted: Outcome, path: Path) -> None:
+    figure = Figure((12, 3.8), layout="constrained")
+    figure.suptitle("Adult at 8 sites of unequal size, with skewed labels")
+    sites, errors = figure.subplots(1, 2)
+    order = np.argsort(-unweighted.sizes)
+    distances = [100 * unweighted.error(unweighted.each[site]) for site in order]
+    sites.bar(
+        range(len(order)), distances, color=GREY, tick_label=[f"{size:,}" for size in unweighted.sizes[order]]
+    )
+    sites.set(title="Each site alone", xlabel="Rows at the site", ylabel="Distance from the server, %")
+    shown = _leading(weighted.server)
+    for shift, name, outcome, colour in (
+        (-0.2, "unweighted", unweighted, RAISES),
+        (0.2, "weighted", weighted, LOWERS),
+    ):
+        gaps = np.abs(outcome.server - outcome.clients)[:, shown].mean(axis=0)
+        label = f"{name}: {outcome.error(outcome.clients):.1%} off"
+        errors.barh(np.arange(len(shown)) + shift, gaps, 0.4, color=colour, label=label)
+    errors.set_yticks(range(len(shown)), _names(weighted, shown))
+    errors.set(title="The contract's mean", xlabel="Mean |server - clients|", ylim=(len(shown) - 0.4, -0.6))
+    errors.legend(loc="lower right", frameon=False)
+    _save(figure, path)
+
+
+def _leading(values: np.ndarray) -> np.ndarray:
+    return np.argsort(-np.abs(values).mean(axis=0))[:SHOWN_FEATURES]
+
+
+def _names(outcome: Outcome, shown: np.ndarray) -> list[str]:
+    return [legible(name, 34) for name in outcome.features[shown]]
+
+
+def _save(figure: Figure, path: Path) -> None:
+    figure.savefig(path, dpi=80)

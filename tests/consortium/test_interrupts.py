@@ -1,0 +1,39 @@
+"""However `demo` or `simulate` is ended, its chain and its nodes end with it."""
+
+import os
+import signal
+import sys
+
+import psutil
+import pytest
+from support.federations import wait_for
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux ends a killed process's children")
+@pytest.mark.parametrize(
+    "ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name
+)
+@pytest.mark.parametrize("command", ["demo", "simulate"])
+def test_no_process_is_left_behind(consortium, command, ending):
+    """`demo` is ended as its nodes start, and `simulate` in mid-run."""
+    consortium.write_run("user", [], [])
+    arguments = ["run.toml", "patients.csv"] if command == "simulate" else []
+    job = consortium.start("user", command, *arguments)
+    parent = psutil.Process(job.process.pid)
+    if command == "simulate":
+        job.wait_to_say("Round 1/")
+    wait_for(lambda: len(parent.children()) >= 5, lambda: job.output)
+    children = parent.children(recursive=True)
+
+    # A terminal sends Ctrl-C to the whole group.
+    (os.killpg if ending is signal.SIGINT else os.kill)(parent.pid, ending)
+    assert job.finish() == (-ending if ending is signal.SIGKILL else 130), job.output
+    wait_for(lambda: all(map(is_gone, children)), lambda: repr(children))
+    assert "Traceback" not in job.output
