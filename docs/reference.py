@@ -20,10 +20,10 @@ NOTICE = "<!-- Written by `make docs`. Change the code, not this page. -->\n"
 CLI_INTRODUCTION = """\
 # Commands
 
-Commands find `site.toml` and `invite.toml` in the current folder; flags and `FEDSEAL_*` variables override them.
-With `--json`, stdout holds one JSON document and progress goes to stderr. [Operations](operations.md) lists the exit
-codes. For completion, put `eval "$(_FEDSEAL_COMPLETE=bash_source fedseal)"` in `~/.bashrc`; `zsh_source` and
-`fish_source` work likewise.
+Commands find `site.toml` and `invite.toml` in the current folder; flags and `FEDSEAL_*` variables override
+them. With `--json`, stdout holds one JSON document and progress goes to stderr. [Operations](operations.md)
+lists the exit codes. For completion, put `eval "$(_FEDSEAL_COMPLETE=bash_source fedseal)"` in `~/.bashrc`;
+`zsh_source` and `fish_source` work likewise.
 """
 
 CONFIG_INTRODUCTION = """\
@@ -67,7 +67,9 @@ def default(field: FieldInfo) -> str:
 
 def config_page() -> Iterator[str]:
     for file, model in FILES.items():
-        yield "\n".join([f"## {file}\n", "| Key | Default | Meaning |", "|---|---|---|", *settings(model), ""])
+        yield "\n".join(
+            [f"## {file}\n", "| Key | Default | Meaning |", "|---|---|---|", *settings(model), ""]
+        )
 
 
 @click.command(help=__doc__)

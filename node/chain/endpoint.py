@@ -21,12 +21,18 @@ class Endpoint(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
-    url: str = Field(repr=False)
-    token: str | None = Field(default=None, repr=False)
-    token_file: Path | None = None
-    proxy: str | None = Field(default=None, repr=False)
-    ca_file: Path | None = None
-    websocket_url: str | None = Field(default=None, repr=False)
+    url: str = Field(repr=False, description="The chain's JSON-RPC, over HTTP or HTTPS.")
+    token: str | None = Field(default=None, repr=False, description="A bearer token for the RPC.")
+    token_file: Path | None = Field(default=None, description="Holds that token instead.")
+    proxy: str | None = Field(
+        default=None, repr=False, description="An HTTP proxy. By default, HTTPS_PROXY or HTTP_PROXY."
+    )
+    ca_file: Path | None = Field(default=None, description="A private CA's certificate, as PEM.")
+    websocket_url: str | None = Field(
+        default=None,
+        repr=False,
+        description="The RPC's WebSocket, if it is not at `url`. It only saves time.",
+    )
 
     @field_validator("url", "proxy", "websocket_url")
     @classmethod

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from ...contracts.abi import Log
 from ..errors import ChainError
-from .kind import client_name, is_devnet
-from .kind import mines_on_demand as mines_on_demand
+from .kind import client_name, is_devnet, mines_on_demand
 from .rpc import Behind, Rpc, from_hex
 
 LAG_SECONDS = 10.0

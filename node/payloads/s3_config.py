@@ -10,10 +10,12 @@ from ..chain.endpoint import is_url
 class S3Config(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
-    bucket: str
-    prefix: str = ""
-    endpoint_url: str | None = None
-    region: str | None = Field(default=None, pattern=r"^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$")
+    bucket: str = Field(description="The bucket for payloads. Without `[s3]` they travel as calldata.")
+    prefix: str = Field(default="", description="A folder in the bucket.")
+    endpoint_url: str | None = Field(default=None, description="The server, if it is not AWS.")
+    region: str | None = Field(
+        default=None, pattern=r"^[A-Za-z0-9]([A-Za-z0-9-]*[A-Za-z0-9])?$", description="The bucket's region."
+    )
 
     @field_validator("bucket")
     @classmethod

@@ -9,7 +9,8 @@ from fedseal.contracts.abi import Transaction
 from fedseal.node.chain import follower as follower_module
 from fedseal.node.chain.doorbell import Doorbell
 from fedseal.node.chain.endpoint import Endpoint
-from fedseal.node.chain.follower import Follower, Rewound, mines_on_demand, read_header
+from fedseal.node.chain.follower import Follower, Rewound, read_header
+from fedseal.node.chain.kind import mines_on_demand
 from fedseal.node.chain.rpc import Reverted
 from fedseal.node.chain.sender import Sender
 from fedseal.node.devnet.accounts import DEV_KEYS
