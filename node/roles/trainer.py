@@ -21,7 +21,9 @@ class Trainer:
     def __init__(self, seat: Seat, position: int, records: Records, run: Run) -> None:
         self.seat, self.position, self.records = seat, position, records
         self.learner = seat.learner(seat.site.device)
-        self.training_rows, self.held_out = holdout(records, seat.spec.training.holdout)
+        self.training_rows, self.held_out = holdout(
+            records, seat.spec.training.holdout, is_private=seat.spec.differential is not None
+        )
         self._weight = run.weight(position)
         # A site that was away scores the latest model, not all that it missed.
         self._next_to_score = max((each.number for each in run.rounds.values() if each.model), default=1)

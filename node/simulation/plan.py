@@ -38,14 +38,14 @@ class Plan:
         """The test rows, or else all sites' held-out rows."""
         if self.test is not None:
             return self.test
-        return concatenate(
-            [holdout(records, self.config.training.holdout)[1] for records in self.sites.values()]
-        )
+        return concatenate([self._split(records)[1] for records in self.sites.values()])
 
     def training_rows(self) -> dict[str, Records]:
-        return {
-            name: holdout(records, self.config.training.holdout)[0] for name, records in self.sites.items()
-        }
+        return {name: self._split(records)[0] for name, records in self.sites.items()}
+
+    def _split(self, records: Records) -> tuple[Records, Records]:
+        is_private = self.config.privacy.differential is not None
+        return holdout(records, self.config.training.holdout, is_private)
 
 
 def make_plan(

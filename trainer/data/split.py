@@ -15,13 +15,17 @@ def training_rows(count: int, fraction: float) -> int:
     return max(count - round(count * fraction), min(count, 1))
 
 
-def holdout(records: Records, fraction: float) -> tuple[Records, Records]:
-    """The training rows and the held-out rows: stratified, and the same for the same records."""
+def holdout(records: Records, fraction: float, is_private: bool = False) -> tuple[Records, Records]:
+    """The training rows and the held-out rows: stratified, and the same for the same records.
+
+    Under differential privacy it goes by position alone. In a stratified split, one row's label moves many
+    other rows across, and the budget covers a change of one.
+    """
     count = len(records)
     held = count - training_rows(count, fraction)
     # NumPy promises never to change RandomState's stream, so an upgrade can't move a row across.
     order = np.random.RandomState(0).permutation(count)
-    if records.labels is not None:
+    if records.labels is not None and not is_private:
         order = order[np.argsort(records.labels[order], kind="stable")]
     is_held = np.zeros(count, bool)
     is_held[order[(2 * np.arange(held) + 1) * count // max(2 * held, 1)]] = True

@@ -26,6 +26,17 @@ def test_holdout_is_stratified_and_repeatable(count, fraction):
     assert np.abs(np.bincount(held.labels, minlength=3) - expected).max() <= 1
 
 
+def test_under_privacy_one_rows_label_moves_no_other_row():
+    labels = np.arange(300) % 3
+    neighbours = numbered(labels), numbered([2, *labels[1:]])
+
+    def moved(is_private):
+        first, second = (set(rows_of(holdout(each, 0.2, is_private)[:1])) for each in neighbours)
+        return len(first ^ second)
+
+    assert moved(is_private=True) == 0 and moved(is_private=False) > 20
+
+
 @pytest.mark.parametrize("split", ["iid", "dirichlet:0.001", "dirichlet:5"])
 @pytest.mark.parametrize("labels", [np.arange(12) % 2, np.linspace(0, 1, 50, dtype=np.float32)])
 def test_partition_deals_every_row_once_and_leaves_no_site_empty(split, labels):
