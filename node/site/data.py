@@ -17,10 +17,13 @@ LEAST_SHARE_OF_ROSTER_ROWS = 0.9
 def load_site_records(site: SiteConfig, schema: "Schema", override: Path | None = None) -> "Records":
     from ...trainer.data.load import load
 
-    path = override or site.data
+    return load(require_data(override or site.data), schema, renames=site.renames)
+
+
+def require_data(path: Path | None) -> Path:
     if path is None:
         raise ConfigError("This site trains, but has no data. Set `data` in site.toml, or pass --data.")
-    return load(path, schema, renames=site.renames)
+    return path
 
 
 def check_row_count(rows: int, on_roster: int) -> None:

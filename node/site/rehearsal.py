@@ -15,7 +15,7 @@ from ..admin.proposal import check_roster
 from ..admin.start import fresh_start
 from ..config.run import read_run
 from ..config.site import SiteConfig
-from ..errors import ConfigError
+from .data import require_data
 from .findings import Findings
 
 REHEARSED_ROWS = 64
@@ -60,9 +60,7 @@ def check_data(
     findings: Findings, path: Path | None, schema: Schema, renames: Mapping[str, str]
 ) -> Records | None:
     with findings.about("data"):
-        if path is None:
-            raise ConfigError("This site trains, but has no data. Set `data` in site.toml, or pass --data.")
-        records = load(path, schema, renames=renames)
+        records = load(require_data(path), schema, renames=renames)
         for note in records.notes:
             findings.note("data", note)
         read_every_record(records)
