@@ -12,7 +12,6 @@ from ..ledger.fold import apply
 from ..ledger.state import Ledger, Run
 from ..link import Link
 from ..payloads.store import PayloadMissing
-from ..runs.opened import OpenedRun
 from .chain import ChainSource
 from .folder import CHECKSUM_FILE, REPORT_CHECKSUM_FILE, REPORT_FILE, absence_file, checksum_of, payload_file
 from .markdown import render
@@ -52,11 +51,7 @@ def check_destination(directory: Path) -> None:
         raise ConfigError(f"{directory} is not empty. Name a new folder for the evidence, or move that one.")
 
 
-def write_run_key(opened: OpenedRun, path: Path) -> None:
-    save_run_key(opened.run_key, path)
-
-
-def save_run_key(run_key: bytes, path: Path) -> None:
+def write_run_key(run_key: bytes, path: Path) -> None:
     write_new(path, f"{KEY_PREFIX}{run_key.hex()}\n", private=True)
 
 

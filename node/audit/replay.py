@@ -11,7 +11,7 @@ from pathlib import Path
 from ...contracts import events
 from ...contracts.abi import artifact
 from ...contracts.client import run_hash
-from ...contracts.decoding import EMITTERS, decode_event
+from ...contracts.decoding import decode_event
 from ...contracts.errors import ContractError
 from ...contracts.types import Phase
 from ...secagg.errors import SecaggError
@@ -119,8 +119,9 @@ class Replay:
             event = decode_event(entry.log)
         except ContractError:
             raise Contradiction(f"block {entry.block} holds a log that no contract emits") from None
-        [emitter] = [name for name in EMITTERS if type(event).__name__ in artifact(name).events]
-        is_authentic = (entry.event, entry.address) == (type(event).__name__, self._header.contracts[emitter])
+        name, contracts = type(event).__name__, self._header.contracts
+        [emitter] = [address for each, address in contracts.items() if name in artifact(each).events]
+        is_authentic = (entry.event, entry.address) == (name, emitter)
         require(is_authentic, f"a log in block {entry.block} has the wrong name or sender")
         require(
             vars(event).get("time", entry.time) == entry.time, f"{entry.event} misstates its block's time"

@@ -71,7 +71,7 @@ def audit(
 
 
 def _keyholder(folder: "Folder", key_file: Path | None, save_to: Path | None) -> "Keyholder":
-    from ..audit.evidence import read_run_key, save_run_key
+    from ..audit.evidence import read_run_key, write_run_key
 
     if key_file and not key_file.exists():
         raise ConfigError(f"There is no {key_file}. Name the run key's file, or leave --key out.")
@@ -85,7 +85,7 @@ def _keyholder(folder: "Folder", key_file: Path | None, save_to: Path | None) ->
         if save_to:
             if key is None:
                 raise ConfigError("Only the run's roster holds its key. Run this in a member's folder.")
-            save_run_key(key, save_to)
+            write_run_key(key, save_to)
         return key
 
     return run_key

@@ -132,7 +132,7 @@ def _describe_round(ended: RoundReport, total: int) -> str:
 def _audit(simulation: Simulation, out: Path) -> Path:
     link, opened = simulation.link, simulation.opened
     evidence.write_evidence(link, link.read().run(), out / "evidence", opened.run_key)
-    evidence.write_run_key(opened, out / "run.key")
+    evidence.write_run_key(opened.run_key, out / "run.key")
     return out / "evidence"
 
 

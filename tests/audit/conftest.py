@@ -146,7 +146,7 @@ def played(tmp_path_factory):
         write_toml(folder / "invite.toml", link.invite.model_dump(exclude_none=True), "An invite")
         for run, keyed in zip(link.read().runs.values(), (simulation.opened, opened), strict=True):
             write_evidence(link, run, folder / f"evidence-{run.id}", keyed.run_key)
-            write_run_key(keyed, folder / f"{run.id}.key")
+            write_run_key(keyed.run_key, folder / f"{run.id}.key")
         yield SimpleNamespace(
             folder=folder,
             simulation=simulation,

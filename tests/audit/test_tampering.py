@@ -142,7 +142,11 @@ def test_no_step_can_be_left_out_or_repeated(played):
     record, kinds = read_events(directory), (*DERIVED, events.UpdateSubmitted, events.CheckPosted)
     earliest = {type(event): place for place, (_, event) in reversed(list(enumerate(record)))}
     for place in (earliest[kind] for kind in (*kinds, events.VectorsPosted, events.MaskSharePosted)):
-        assert not audit_record(directory, record[:place] + record[place + 1 :]).verified, record[place]
+        without = audit_record(directory, record[:place] + record[place + 1 :])
+        if place == earliest[events.JobFinished]:  # a call of its own, which may be yet to come
+            assert {job.job: job.outcome for job in without.explanations} == {1: "in progress", 2: "done"}
+        else:
+            assert not without.verified, record[place]
         assert not audit_record(directory, record[: place + 1] + record[place:]).verified, record[place]
 
 
