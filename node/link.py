@@ -11,6 +11,7 @@ from ..contracts.refusals import refusal
 from ..contracts.types import VERSION, Parts
 from .chain.endpoint import Endpoint, origin
 from .chain.follower import Follower, Rewound, read_headers
+from .chain.provenance import require_genuine
 from .chain.rpc import Reverted, Rpc
 from .chain.sender import Receipt, Sender
 from .config.federation import Invite
@@ -62,6 +63,11 @@ class Link:
 
     def sender(self, private_key: bytes) -> Sender:
         return Sender(self.rpc, private_key, self.invite.confirmations)
+
+    def require_genuine(self) -> None:
+        """Call it before consenting to a run, whose hash then ties the consent to these contracts."""
+        invite = self.invite
+        require_genuine(self.rpc, invite.federation, invite.first_block, off_chain=invite.s3 is not None)
 
     def _start_over(self) -> None:
         self.ledger = Ledger()

@@ -1,16 +1,13 @@
 """Deploys a federation's contracts."""
 
-from eth_hash.auto import keccak
-
 from ...contracts.abi import Transaction, artifact
-from ...contracts.types import Parts
 from ..chain.deployment import deploy
 from ..chain.endpoint import origin
 from ..chain.follower import read_header
 from ..chain.kind import is_devnet, mines_on_demand
+from ..chain.provenance import creations
 from ..chain.rpc import Rpc
 from ..chain.sender import Sender
-from ..chain.signer import encode
 from ..config.federation import WEI_PER_ETHER, FederationConfig, Invite
 from ..devnet.accounts import DEV_KEYS
 from ..errors import ChainError, ConfigError
@@ -33,21 +30,11 @@ def deploy_federation(config: FederationConfig, admin: Identity) -> Invite:
     if is_devnet(rpc) and rpc.balance(admin.account) == 0:
         _fund_from_devnet(rpc, admin.account)
 
-    # The contracts name each other, so each is told where the admin's next transactions will put the rest.
     sender = Sender(rpc, admin.private_key)
     nonce = int(rpc.request("eth_getTransactionCount", admin.account, "pending"), 16)
-    federation, *others = (_created_at(admin.account, nonce + step) for step in range(1 + len(Parts._fields)))
-    parts = Parts(*others)
-    plan = [
-        ("Federation", federation, parts),
-        ("Payloads", parts.payloads, config.s3 is not None),
-        ("Rounds", parts.rounds, federation),
-        ("Checks", parts.checks, federation),
-        ("Rewards", parts.rewards, federation),
-        ("Explanations", parts.explanations, federation),
-    ]
+    plan = creations(admin.account, nonce, off_chain=config.s3 is not None)
     blocks = []
-    for name, address, argument in plan:
+    for name, address, _, argument in plan:
         receipt = deploy(sender, artifact(name).abi, artifact(name).bytecode, argument)
         if receipt.contract_address != address:
             raise ChainError(
@@ -61,7 +48,7 @@ def deploy_federation(config: FederationConfig, admin: Identity) -> Invite:
         version=1,
         rpc=config.public_rpc or origin(config.rpc.url),
         chain_id=rpc.chain_id,
-        federation=federation,
+        federation=plan[0].address,
         first_block=blocks[0],
         first_block_hash=read_header(rpc, hex(blocks[0])).hash.hex(),
         confirmations=confirmations,
@@ -72,7 +59,3 @@ def deploy_federation(config: FederationConfig, admin: Identity) -> Invite:
 def _fund_from_devnet(rpc: Rpc, account: str) -> None:
     faucet = max((Sender(rpc, key) for key in DEV_KEYS), key=lambda sender: rpc.balance(sender.address))
     faucet.send(Transaction(account, b"", None, min(DEVNET_ALLOWANCE, rpc.balance(faucet.address) // 2)))
-
-
-def _created_at(account: str, nonce: int) -> str:
-    return "0x" + keccak(encode([bytes.fromhex(account[2:]), nonce]))[-20:].hex()

@@ -37,6 +37,7 @@ def approve(folder: "Folder", reference: str, yes: bool, expected: str | None, a
     from ..site.consent import review
 
     link, identity = folder.link(), folder.identity
+    link.require_genuine()
     run = link.read().run(reference)
     reviewed = review(link.ledger, run, open_run(link, run, identity), identity.account)
     (progress if as_json else say)(_text(reviewed))

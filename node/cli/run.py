@@ -42,6 +42,7 @@ def start(folder: "Folder", run_toml: Path, origin: str | None, as_json: bool) -
     from ..admin.start import continued_start, fresh_start
 
     check_roster(config)
+    link.require_genuine()  # a successor did not deploy them
     beginning = continued_start(config, link, admin, origin) if origin else fresh_start(config)
     proposed = propose(link, admin, draft(link, admin, config, beginning))
     folder.journal().approve(proposed.hash)  # the admin wrote it

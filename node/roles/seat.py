@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ...contracts.abi import Transaction
-from ...contracts.client import RunCalls
+from ...contracts.client import RunCalls, run_hash
 from ...secagg.submission import Binding
 from ...trainer.data.records import Records
 from ...trainer.data.schema import Schema
@@ -55,6 +55,11 @@ class Seat:
     """Only for an approved run: its learners execute the run's code."""
 
     def __init__(self, site: Site, link: Link, sender: Sender, run: Run, dismissed: threading.Event) -> None:
+        if run.hash != run_hash(link.invite.chain_id, link.invite.federation, run.id, run.terms, run.roster):
+            raise NodeError(
+                f"Run {run.id} bears the hash of another run that this site approved, so its contracts are "
+                "false. Restore the invite.toml that this site joined with."
+            )
         self.site, self.run_id, self.hash, self.terms = site, run.id, run.hash, run.terms
         self.store = link.store
         self.calls = RunCalls(link.contracts, run.id, run.roster, run.terms.threshold)

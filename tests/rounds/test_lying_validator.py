@@ -9,8 +9,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from support import rounds
+from support.rounds import AMPLE_SECONDS, playing
 
 from fedseal.contracts.types import NO_DIGEST, VOID, Outcome
+from fedseal.node.errors import NodeError
 from fedseal.node.roles.opener import Opener
 from fedseal.node.roles.seat import Duty, Seat, Site
 from fedseal.node.roles.validator import MISSING, Validator
@@ -21,8 +24,6 @@ from fedseal.secagg.errors import SecaggError
 from fedseal.secagg.parameters import DEGREE, MODULUS
 from fedseal.secagg.ring import product, reduce
 from fedseal.secagg.seal_bridge import ntt
-from support import rounds
-from support.rounds import AMPLE_SECONDS, playing
 
 SITES = ["a", "b", "c", "d", "rival"]
 LIAR, RIVAL = 2, 4
@@ -166,3 +167,9 @@ def test_a_validator_answers_one_challenge_for_each_ciphertext(simulation, resta
     run, first = simulation.run, simulation.run.rounds[1]
     assert MISSING not in restarted.check(run, first)
     assert set(restarted.check(run, replace(first, challenge=bytes(32)))) == {MISSING}
+
+
+def test_a_site_takes_no_seat_in_other_terms_under_an_approved_hash(simulation):
+    false = replace(simulation.run, terms=simulation.run.terms._replace(threshold=1))
+    with pytest.raises(NodeError, match="bears the hash of another run"):
+        Seat(None, simulation.link, None, false, threading.Event())
