@@ -41,6 +41,17 @@ def apply(values: NDArray[np.int64], masks: Elements) -> list[int]:
     return [(value + mask) % MASK_MODULUS for value, mask in pairs]
 
 
+def less_remainders(masks: Elements, remainders: NDArray[np.float64], weight: int) -> Elements:
+    """What to share in place of the masks, so that removing it leaves round(weight * (value + remainder)).
+
+    Whole values times their weights would leave a sum that gives a site away: among sites of 1,000, 2,000
+    and 777 rows, the sum modulo 1,000 is the third's alone.
+    """
+    carried = np.rint(weight * remainders).astype(np.int64).ravel()
+    factors = [1, -pow(weight, -1, MASK_MODULUS)]
+    return shamir.combine([masks.ravel(), carried], factors, MASK_MODULUS)
+
+
 def mask_payload_size(count: int, validators: int) -> int:
     return len(_HEADER) + validators * sealed_size(8 * count)
 

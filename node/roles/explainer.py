@@ -7,7 +7,7 @@ import numpy as np
 from ...contracts.types import NO_DIGEST, Stage
 from ...explainer.estimate import explain, importance
 from ...explainer.features import feature_count
-from ...explainer.fixed_point import quantise, to_fixed
+from ...explainer.fixed_point import STEP, quantise, to_fixed
 from ...secagg import masks
 from ...trainer.data.records import Records
 from ..errors import NodeError
@@ -33,8 +33,8 @@ class Explainer:
                 return Duty(f"explain job {job.id}", partial(self._answer, run, job))
         return None
 
-    def vectors(self, run: Run, job: Job) -> np.ndarray:
-        """Fixed-point vectors, one for each instance, or for each output in an importance job."""
+    def vectors(self, run: Run, job: Job) -> tuple[np.ndarray, np.ndarray]:
+        """A vector for each instance, or each output in an importance job: in whole steps, and unrounded."""
         seat, spec, request = self.seat, self.seat.spec, job.request
         schema, is_importance = spec.data_schema, request.instances == NO_DIGEST
         features = feature_count(schema.raw_shape, spec.method)
@@ -49,22 +49,26 @@ class Explainer:
         samples = run.roster.samples
         part = samples[self.position] / sum(samples) if seat.terms.weighted_explanations else 1 / len(samples)
         if is_importance:
-            return quantise(importance(model, self.records, spec.importance_rows, effort=part, **settings))
+            means = importance(model, self.records, spec.importance_rows, effort=part, **settings)
+            return quantise(means), means.astype(np.float64) / STEP
         # An open vector is read alone, where no other site's noise cancels its own.
         effort = part if seat.terms.masked_explanations else 1
-        return to_fixed(explain(model, *seat.opened.instances(job), self.records, effort=effort, **settings))
+        found = explain(model, *seat.opened.instances(job), self.records, effort=effort, **settings)
+        return to_fixed(found), np.column_stack([found.base, found.values]).astype(np.float64) / STEP
 
     def _answer(self, run: Run, job: Job) -> None:
         with self._retries.attempt(job.id):
-            self._post(job, self.vectors(run, job))
+            weight = run.roster.samples[self.position] if self.seat.terms.weighted_explanations else 1
+            self._post(job, *self.vectors(run, job), weight)
 
-    def _post(self, job: Job, values: np.ndarray) -> None:
+    def _post(self, job: Job, values: np.ndarray, unrounded: np.ndarray, weight: int) -> None:
         """Each attempt draws new masks. Under the same ones, two estimates would show their difference."""
         seat, request = self.seat, job.request
         if seat.terms.masked_explanations:
             drawn = masks.draw_masks(request.vectors, request.width, zero_sum=request.instances != NO_DIGEST)
+            shared = masks.less_remainders(drawn, unrounded - values, weight)
             sealed = masks.pack_masks(
-                drawn, seat.binding(job.id, self.position), seat.box_keys, seat.terms.threshold
+                shared, seat.binding(job.id, self.position), seat.box_keys, seat.terms.threshold
             )
             seat.publish(sealed, partial(seat.calls.post_vectors, job.id, masks.apply(values, drawn)))
         else:

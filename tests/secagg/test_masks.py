@@ -31,6 +31,26 @@ def test_removing_the_masks_sum_leaves_the_weighted_sum(zero_sum, rng, binding, 
     assert not set(posted[0]) & set(masks.to_field(values[0]))
 
 
+@pytest.mark.parametrize("carries_remainders", [False, True])
+def test_only_with_remainders_does_the_weighted_sum_hide_a_site_of_odd_size(carries_remainders, rng):
+    weights, unrounded = [10_000, 20_000, 777], rng.uniform(-5_000, 5_000, (3, 1, 500))
+    values = np.rint(unrounded).astype(np.int64)
+    total = 0
+    for weight, whole, remainders in zip(weights, values, unrounded - values, strict=True):
+        drawn = masks.draw_masks(1, 500, zero_sum=True)
+        shared = masks.less_remainders(drawn, remainders * carries_remainders, weight)
+        total += weight * (np.array(masks.apply(whole, drawn), object) - shared.astype(object))
+    total = (total + MASK_MODULUS // 2) % MASK_MODULUS - MASK_MODULUS // 2
+
+    guesses = (total * pow(777, -1, 10_000) + 5_000) % 10_000 - 5_000
+    found = np.mean((guesses - values[2, 0]) % 10_000 == 0)
+    if carries_remainders:
+        assert found < 0.02
+        assert np.abs(total - np.tensordot(weights, unrounded, 1)[0]).max() <= 1.5
+    else:
+        assert found == 1
+
+
 def test_only_zero_sum_masks_leave_a_vectors_total_readable():
     assert {sum(row) % MASK_MODULUS for row in masks.draw_masks(9, 7, True).tolist()} == {0}
     assert 0 not in {sum(row) % MASK_MODULUS for row in masks.draw_masks(9, 7, False).tolist()}

@@ -101,15 +101,15 @@ class Cues:
 class SteeredExplainer(Explainer):
     def vectors(self, run, job):
         self.cues.obey("explainer")
-        values = super().vectors(run, job)
+        values, unrounded = super().vectors(run, job)
         if "own.npy" in self.cues:
-            values = np.load(self.cues.path("own.npy"))
+            values = unrounded = np.load(self.cues.path("own.npy"))
         np.save(self.cues.path(f"job-{job.id}.npy"), values)
-        return values
+        return values, unrounded
 
-    def _post(self, job, values):
+    def _post(self, job, values, *rest):
         if "short" not in self.cues:
-            return super()._post(job, values)
+            return super()._post(job, values, *rest)
         try:
             self.seat.send(self.seat.calls.post_vectors(job.id, [0] * (values.size - 1), bytes(32)))
         except Exception as refusal:
