@@ -1,9 +1,13 @@
-"""A round's submissions on disk. Each is downloaded once, and memory does not grow with the roster."""
+"""A round's submissions on disk. Each is downloaded once, and memory does not grow with the roster.
+
+They outlast a restart: an accepted update that then vanished from the bucket would stall its round for good.
+"""
 
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from ..payloads.digest import digest_of
 from ..payloads.store import PayloadMissing, PayloadStore
 from ..site.journal import Journal
 
@@ -34,15 +38,22 @@ class Inbox:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _download(self, number: int, digest: bytes, size: int) -> Path:
+        folder = self._folder / str(number)
         if number != self._round:
-            self.empty()
+            if not folder.exists():
+                self.empty()
             self._round = number
-        path = self._folder / digest.hex()
-        if digest not in self._held:
-            self._asked.add(digest)
+        path = folder / digest.hex()
+        self._asked.add(digest)
+        if digest not in self._held and not self._is_whole(path, digest):
             payload = self._store.fetch(digest, size)
             with self._journal.guarded():
-                self._folder.mkdir(parents=True, exist_ok=True)
+                folder.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(payload)
-            self._held.add(digest)
+        self._held.add(digest)
         return path
+
+    def _is_whole(self, path: Path, digest: bytes) -> bool:
+        """A crash may have cut the file short."""
+        with self._journal.guarded():
+            return path.exists() and digest_of(path.read_bytes()) == digest

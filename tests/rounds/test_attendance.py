@@ -1,9 +1,10 @@
 """Rounds that not everybody takes part in."""
 
-from fedseal.contracts.types import Phase
-from fedseal.node.roles.validator import Validator
 from support import rounds
 from support.rounds import KnownTrainer, playing
+
+from fedseal.contracts.types import Phase
+from fedseal.node.roles.validator import Validator
 
 
 class StillTraining(KnownTrainer):

@@ -5,6 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from support import rounds
+from support.rounds import KnownTrainer, playing, position
 
 from fedseal.node.link import transact
 from fedseal.node.roles.trainer import Trainer
@@ -17,8 +19,6 @@ from fedseal.secagg.ring import words_to_bytes
 from fedseal.secagg.sealing import sealed_size
 from fedseal.secagg.shamir import interpolate
 from fedseal.secagg.submission import Binding, pack, unpack
-from support import rounds
-from support.rounds import KnownTrainer, playing, position
 
 HONEST = ["a", "b", "c", "d"]
 ROUNDS, POOL = 4, 10**18

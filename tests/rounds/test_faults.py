@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from support import rounds
 
 from fedseal.contracts.types import SCORE_ONE
 from fedseal.node.errors import ConfigError
 from fedseal.node.simulation.faults import CRASHED, KINDS, Fault, parse_fault
-from support import rounds
 
 HONEST = list("abcdef")
 FAULTS = {kind: "scale:1000" if kind == "scale" else kind for kind in KINDS} | {"late": "garbage@2"}

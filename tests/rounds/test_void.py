@@ -1,14 +1,14 @@
 """With two validators no share is spare, so a liar can pass garbage through the check."""
 
 import numpy as np
+from support import rounds
+from support.rounds import KnownTrainer, playing
 
 from fedseal.contracts.types import VOID, Outcome, Phase
 from fedseal.node.roles.validator import Validator
 from fedseal.secagg.parameters import MODULUS
 from fedseal.secagg.shamir import from_contract_words, to_contract_words
 from fedseal.secagg.submission import pack
-from support import rounds
-from support.rounds import KnownTrainer, playing
 
 SITES = ["a", "accomplice", "c", "garbage"]
 
