@@ -29,6 +29,7 @@ def ganache(tmp_path_factory):
         port = probe.getsockname()[1]
     command = ["ganache", "--server.host=127.0.0.1", f"--server.port={port}", "--logging.quiet"]
     command += ["--chain.chainId=1337", "--miner.blockGasLimit=30000000"]
+    command += ["--chain.asyncRequestProcessing=false"]  # or concurrent senders wedge its pool for good
     command += [f"--wallet.accounts=0x{key.hex()},{10_000 * 10**18:#x}" for key in DEV_KEYS]
     folder = tmp_path_factory.mktemp("ganache")
     log = folder / "output.log"

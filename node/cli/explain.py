@@ -9,9 +9,8 @@ import click
 
 from ...explainer.config import Method
 from ..errors import ConfigError
-from .options import ANY_PATH, FOLDER, with_folder
+from .options import ANY_PATH, FOLDER, rename_option, with_folder
 from .output import json_option, print_json, print_table, progress
-from .predict import _split_rename
 
 if TYPE_CHECKING:
     from ...trainer.data.records import Records
@@ -30,9 +29,7 @@ LEADING_FEATURES = 3
 @click.option("--background", type=ANY_PATH, help="Records to compare with. [default: the site's, else FILE]")
 @click.option("--rows", type=click.IntRange(min=1), metavar="N", help="Explain only FILE's first N records.")
 @click.option("--method", type=click.Choice(get_args(Method)), help="The estimator. [default: permutation]")
-@click.option(
-    "--rename", multiple=True, metavar="YOURS=SCHEMA", help="Read your column as the schema's. Repeatable."
-)
+@rename_option
 @click.option("--federated", is_flag=True, help="Ask the federation: all sites' records are the background.")
 @click.option("--importance", is_flag=True, help="With --federated: mean |SHAP| over the sites' own records.")
 @click.option("--yes", is_flag=True, help="Share FILE's records with the roster without asking.")
@@ -46,7 +43,7 @@ def explain(
     background: Path | None,
     rows: int | None,
     method: Method | None,
-    rename: tuple[str, ...],
+    renames: dict[str, str],
     federated: bool,
     importance: bool,
     yes: bool,
@@ -71,7 +68,6 @@ def explain(
         raise click.UsageError("Name the FILE to explain, or pass --federated --importance.")
     if federated and (background or method):
         raise click.UsageError("With --federated, the run fixes --background and --method. Leave them out.")
-    renames = dict(map(_split_rename, rename))
     if out:
         out.mkdir(parents=True, exist_ok=True)
 

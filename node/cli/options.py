@@ -29,6 +29,26 @@ password_option = variable_option(
 )
 
 
+def _split_renames(_context: click.Context, _option: click.Parameter, pairs: list[str]) -> dict[str, str]:
+    renames = {}
+    for pair in pairs:
+        yours, _, schemas = pair.partition("=")
+        if not yours or not schemas:
+            raise click.BadParameter(f"write {pair!r} as YOURS=SCHEMA, like Alter=age.")
+        renames[yours] = schemas
+    return renames
+
+
+rename_option = click.option(
+    "--rename",
+    "renames",
+    multiple=True,
+    callback=_split_renames,
+    metavar="YOURS=SCHEMA",
+    help="Read your column as one of the schema's. Repeatable.",
+)
+
+
 def with_folder(command: Command) -> Command:
     """Adds --site, --invite, --rpc and --password-file, and passes them on as one `Folder`."""
 

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import ConfigError
+from ..text import inert
+from .options import rename_option
 from .output import json_option, print_json, print_table, progress
 
 if TYPE_CHECKING:
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 
 _OUR_HEADER = re.compile(rb"\xef\xbb\xbfrow,(file,)?(label,|value\r)")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 @click.command()
@@ -26,13 +27,8 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 @click.option(
     "--out", type=click.Path(dir_okay=False, path_type=Path), metavar="CSV", help="Write a CSV file."
 )
-@click.option(
-    "--rename",
-    multiple=True,
-    metavar="YOURS=SCHEMA",
-    help="Read your column as one of the schema's. Repeatable.",
-)
-def predict(bundle: Path, file: Path, as_json: bool, out: Path | None, rename: tuple[str, ...]) -> None:
+@rename_option
+def predict(bundle: Path, file: Path, as_json: bool, out: Path | None, renames: dict[str, str]) -> None:
     """Predict each record of FILE with the exported model in BUNDLE.
 
     FILE needs no target. This runs the bundle's model.py, so use only a bundle that you trust.
@@ -41,7 +37,6 @@ def predict(bundle: Path, file: Path, as_json: bool, out: Path | None, rename: t
     Example:
       fedseal predict out/model patients.csv --out predictions.csv
     """
-    renames = dict(map(_split_rename, rename))
     if out:
         _refuse_overwriting(out)
 
@@ -63,13 +58,6 @@ def predict(bundle: Path, file: Path, as_json: bool, out: Path | None, rename: t
     elif not out:
         header = ["probability" if name == "probabilities" else name for name in rows[0]]
         print_table(header, (list(map(_shown, row.values())) for row in rows))
-
-
-def _split_rename(pair: str) -> tuple[str, str]:
-    yours, _, schemas = pair.partition("=")
-    if not yours or not schemas:
-        raise click.BadParameter(f"write {pair!r} as YOURS=SCHEMA, like Alter=age.", param_hint="--rename")
-    return yours, schemas
 
 
 def _rows(predictions: "Predictions", files: list[Path]) -> list[Row]:
@@ -111,14 +99,7 @@ def _write_csv(out: Path, rows: list[Row], classes: list[str]) -> None:
             writer = csv.writer(file)
             writer.writerow([*names, *(f"P({name})" for name in classes)])
             writer.writerows(
-                [*(_inert(row[name]) for name in names), *row.get("probabilities", ())] for row in rows
+                [*(inert(str(row[name])) for name in names), *row.get("probabilities", ())] for row in rows
             )
     except OSError as error:
         raise ConfigError(f"Can't write {out}: {error.strerror}. Choose another --out.") from error
-
-
-def _inert(cell: object) -> object:
-    """An apostrophe stops a spreadsheet from running text as a formula."""
-    if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) and not _NUMBER.fullmatch(cell):
-        return f"'{cell}"
-    return cell

@@ -4,7 +4,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from ...contracts.types import MAX_AUDITORS, MAX_SAMPLES, MAX_TRAINERS, MAX_VALIDATORS
 from ...explainer.config import Method
@@ -101,6 +101,12 @@ class RunConfig(Table):
     explanations: Explanations = Explanations()
     privacy: Privacy = Privacy()
     rewards: Rewards = Rewards()
+
+    @model_validator(mode="after")
+    def _method_fits_the_data(self) -> "RunConfig":
+        if self.explanations.method == "gradient" and len(self.data_schema.raw_shape) != 3:
+            raise ValueError('explanations.method: "gradient" explains images only. Use "permutation".')
+        return self
 
 
 def read_run(path: Path) -> RunConfig:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...contracts.abi import Transaction
-from ...contracts.types import NO_DIGEST, Failure, Request, Stage, max_job_values
+from ...contracts.types import NO_DIGEST, Failure, Request, max_job_values
 from ...explainer.attributions import Attributions
 from ...explainer.config import Method
 from ...explainer.features import feature_count
@@ -17,6 +17,7 @@ from ..chain.sender import Sender
 from ..errors import ConfigError, NodeError
 from ..ledger.state import Job, Ledger, Run
 from ..link import Link, transact
+from ..views.explanations import explanation_view
 from .opened import OpenedRun
 
 POLL_SECONDS = 0.1
@@ -28,7 +29,8 @@ FAILURES = {
         "too few sites answered in time (absent: {names}). Ask again when they are back"
     ),
     Failure.TOO_FEW_ROWS: (
-        "the sites that answered hold fewer rows than explanations.min_pooled_rows (absent: {names})"
+        "the sites that answered hold fewer rows than explanations.min_pooled_rows (absent: {names}). "
+        "Ask again when they are back"
     ),
     Failure.CONTRIBUTORS_DIFFER: (
         "a model's first explanation fixes its contributors, and this one lacks {names}. "
@@ -72,6 +74,11 @@ class Asker:
         if opened.spec.differential:
             raise ConfigError(
                 "Differential privacy turns federated explanations off. Explain a bundle offline."
+            )
+        if (rows := sum(run.roster.samples)) < run.terms.min_pooled_rows:
+            raise ConfigError(
+                f"The sites hold {rows:,} rows together, and explanations.min_pooled_rows asks for "
+                f"{run.terms.min_pooled_rows:,} to hide each. Explain a bundle offline."
             )
         self._link, self._sender, self._run, self._opened, self._number = link, sender, run, opened, number
         self._say = say
@@ -136,8 +143,9 @@ class Asker:
         transact(self._sender, [*chunks, self._link.contracts.request_job(self._run.id, request)])
         job = self._wait_for(request, earlier)
         self.jobs.append(job)
-        if job.stage is Stage.FAILED:
-            raise NodeError(f"Explanation {job.id} failed: {failure_sentence(self._run, job)}.")
+        if job.failure is not None:
+            names = ", ".join(explanation_view(self._run, job).blamed) or "none"
+            raise NodeError(f"Explanation {job.id} failed: {FAILURES[job.failure].format(names=names)}.")
         return from_fixed(np.array(job.mean, np.int64).reshape(vectors, width))
 
     def _wait_for(self, request: Request, earlier: set[int]) -> Job:
@@ -151,7 +159,8 @@ class Asker:
                 left = self._seconds_left(job)
                 if self._say and time.monotonic() >= next_word:
                     next_word = time.monotonic() + LATER_WORD_SECONDS
-                    self._say(f"Explanation {job.id} waits for {_awaited(self._run, job)}, up to {left} s.")
+                    names = ", ".join(explanation_view(self._run, job).awaited) or "the validators"
+                    self._say(f"Explanation {job.id} waits for {names}, up to {left} s.")
             time.sleep(POLL_SECONDS)
 
     def _seconds_left(self, job: Job) -> int:
@@ -163,16 +172,3 @@ class Asker:
 
     def _jobs(self) -> dict[int, Job]:
         return self._link.read().runs[self._run.id].jobs
-
-
-def _awaited(run: Run, job: Job) -> str:
-    if job.stage is Stage.COLLECT:
-        return ", ".join(run.trainer_names(job.awaited - job.masks.keys())) or "the validators"
-    return ", ".join(run.validator_names(job.awaited - job.mask_shares.keys())) or "the validators"
-
-
-def failure_sentence(run: Run, job: Job) -> str:
-    if job.failure is None:
-        return ""
-    naming = run.validator_names if job.failure is Failure.TOO_FEW_MASK_SHARES else run.trainer_names
-    return FAILURES[job.failure].format(names=", ".join(naming(job.blamed)) or "none")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,8 +13,11 @@ from support.explaining import COST, EVEN, MODEL, OUTCOME, patients, study
 from support.models import BATCH_NORM_CNN, IMAGES, start
 
 from fedseal.node.cli import explain as command
+from fedseal.node.config.run import RunConfig
+from fedseal.node.config.toml import validate
 from fedseal.node.errors import ConfigError
 from fedseal.node.explaining.explain import explain_in_simulation, explain_offline
+from fedseal.node.runs.jobs import Asker
 from fedseal.node.runs.models import export_bundle
 from fedseal.node.site.joining import settle
 from fedseal.trainer.bundle import Bundle, write_bundle
@@ -148,6 +152,19 @@ def test_another_federations_bundle_is_refused(site, folder):
     write_bundle(folder / "model", learner.blueprint, state, {"run": 1, "round": 1})
     with pytest.raises(ConfigError, match="did not train"):
         run("new.csv", "--federated", "--yes")
+
+
+def test_too_few_rows_at_all_sites_together_are_refused_before_any_is_shared(federation):
+    run = replace(federation.run, terms=federation.run.terms._replace(min_pooled_rows=321))
+    with pytest.raises(ConfigError, match="320 rows together"):
+        Asker(federation.link, None, run, federation.simulation.opened, 1)
+
+
+def test_a_run_on_a_table_cannot_choose_pixel_gradients():
+    settings = {"explanations": {"method": "gradient"}}
+    validate({"schema": IMAGES, **settings}, RunConfig, "run.toml")
+    with pytest.raises(ConfigError, match="images only"):
+        validate({"schema": OUTCOME, **settings}, RunConfig, "run.toml")
 
 
 def test_a_simulation_explains_through_the_contract(federation, folder):

@@ -1,16 +1,19 @@
 """What a member with the run key can learn about one site's vectors."""
 
+import re
 from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import urllib3
 from support.explaining import EVEN, patients, study
 
 from fedseal.contracts.types import NO_DIGEST
 from fedseal.explainer.fixed_point import STEP
 from fedseal.node.explaining.postings import posted_values
+from fedseal.node.rest.server import serving
 from fedseal.node.roles.unmasker import Unmasker
 from fedseal.node.site.journal import Journal
 from fedseal.secagg import masks, sealing
@@ -70,6 +73,44 @@ def test_the_same_search_finds_every_vector_of_an_open_run(tmp_path):
         federation.train()
         federation.explain(ROWS)
         assert exposed(federation) == [True] * len(EVEN) * len(ROWS)
+
+
+def all_rest_answers(federation):
+    """Every route that the API describes, with a member's key, and every event so far."""
+    link, jobs = federation.link, federation.run.jobs
+    with serving(link.invite, link.endpoint, "127.0.0.1", 0, federation.simulation.admin) as server:
+
+        def get(path, headers=()):
+            headers = {"Authorization": f"Bearer {server.token}", **dict(headers)}
+            reply = urllib3.request("GET", server.origin + path, headers=headers, preload_content=False)
+            assert reply.status == 200, path
+            return reply
+
+        routes = get("/openapi.json").json()["paths"].keys() - {"/v1/events", "/health"}
+        paths = {route.format(run=1, round=1, id=job) for route in routes for job in jobs}
+        answers = [get(path).data for path in paths]
+        with get("/v1/events", {"Last-Event-ID": "0"}) as stream:
+            ends = len(jobs)
+            while ends:
+                answers.append(stream.readline())
+                ends -= b"JobFinished" in answers[-1]
+    return b"\n".join(answers).decode()
+
+
+def test_no_rest_answer_holds_a_sites_vector(defaults):
+    text, jobs = all_rest_answers(defaults), defaults.run.jobs.values()
+    numbers = [float(each) for each in re.findall(r"-?\d{1,20}(?:\.\d+)?(?:e-\d+)?", text)]
+    triples = set(zip(numbers, numbers[1:], numbers[2:], strict=False))
+    blobs = b"".join(bytes.fromhex(each) for each in re.findall(r"(?:[0-9a-f]{2}){12,}", text))
+
+    def is_found(vector):
+        forms = (vector[1:4], vector[1:4] * STEP, np.array(masks.to_field(vector[1:4]), float))
+        return any(tuple(form) in triples for form in forms) or any(s in blobs for s in spellings(vector))
+
+    assert all(is_found(row) for job in jobs for row in np.reshape(job.mean, (job.request.vectors, -1)))
+    assert not any(
+        is_found(row) for job in jobs for name in EVEN for row in defaults.plain_vectors(name, job)
+    )
 
 
 def masks_of(federation, job):
