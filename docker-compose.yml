@@ -9,7 +9,6 @@
 name: fedseal
 
 x-fedseal: &fedseal
-  image: fedseal
   build: .
   init: true
   cap_drop: [ALL]

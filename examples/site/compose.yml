@@ -9,7 +9,6 @@ name: fedseal-site
 
 services:
   node:
-    image: fedseal
     build: ../..
     command: [fedseal, node, --log-format, json]
     environment:
