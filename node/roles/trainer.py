@@ -25,6 +25,7 @@ class Trainer:
             records, seat.spec.training.holdout, is_private=seat.spec.differential is not None
         )
         self._weight = run.weight(position)
+        self._submitted_before = sum(position in each.submitted for each in run.rounds.values())
         # A site that was away scores the latest model, not all that it missed.
         self._next_to_score = max((each.number for each in run.rounds.values() if each.model), default=1)
 
@@ -99,6 +100,11 @@ class Trainer:
         if seat.spec.differential is None:
             return None
         history = journal.spending(seat.hash)
+        if len(history) < self._submitted_before:
+            raise TrainerError(
+                "The journal lacks privacy that this site has spent, so it trains no more in this run. "
+                "Restore the latest state folder, or have the admin start a new run."
+            )
         plan = plan_round(
             seat.spec.differential, len(self.training_rows), seat.spec.training, current.epochs, history
         )

@@ -1,20 +1,26 @@
-"""SIGKILL at every step of a round, each time followed by a restart."""
+"""SIGKILL at every step of a round, each time followed by a restart; and a disk that is lost."""
 
 import hashlib
 import os
+import shutil
 import signal
 import threading
 from collections import defaultdict
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
-from support.federations import assert_each_round_was_played_once, tiny_plan, wait_for
+from support.federations import assert_each_round_was_played_once, follow, tiny_plan, wait_for
 
 from fedseal.contracts.abi import artifact
 from fedseal.node.chain.endpoint import Endpoint
 from fedseal.node.config.federation import FederationConfig
+from fedseal.node.config.run import Privacy
 from fedseal.node.devnet.anvil import Devnet
 from fedseal.node.roles.cast import cast
 from fedseal.node.simulation.federation import launch
+from fedseal.node.site.journal import Journal
+from fedseal.trainer.privacy import require_opacus
 
 ROUNDS = 2
 TRAINERS_CALLS = ("checkIn", "submit")
@@ -102,3 +108,19 @@ def test_nodes_killed_at_every_step_play_each_round_once(tmp_path, block_time, c
         if call in ANSWERS:
             answers[account, call, number].add(content)
     assert [len(contents) for contents in answers.values()] == [1] * (1 + ROUNDS) * (4 + 3 * 3)
+
+
+def test_a_site_that_lost_its_journal_does_not_spend_its_privacy_twice(tmp_path):
+    require_opacus()  # once, for all nodes
+    plan = tiny_plan(tmp_path, rounds=1000)
+    privacy = Privacy.model_validate({"differential": {"epsilon": 100, "noise_multiplier": 10}})
+    with launch(replace(plan, config=plan.config.model_copy(update={"privacy": privacy}))) as simulation:
+        run, west = follow(simulation, lambda run: 2 in run.rounds), 3
+        simulation.processes.kill("west")
+        shutil.rmtree(simulation.state_folder("west"))
+        with closing(Journal(simulation.state_folder("west"))) as journal:
+            journal.approve(run.hash)
+        simulation.start_node("west")
+        follow(simulation, lambda run: any(west in each.declined for each in run.rounds.values()))
+        with closing(Journal(simulation.state_folder("west"))) as journal:
+            assert journal.spending(run.hash) == []
