@@ -15,8 +15,9 @@ from prometheus_client.core import Metric
 from ..dashboard import __file__ as dashboard
 from ..views.status import Status, status_view
 from .errors import answer_errors, documented
+from .feed import ID_PATTERN
 from .keeper import Health, Keeper
-from .metrics import chain_metrics, gauge, ledger_metrics, registry_of
+from .metrics import LedgerMetrics, chain_metrics, gauge, registry_of
 from .routes import Reveal, ledger_routes
 from .stream import MAX_STREAMS, Streams
 
@@ -39,14 +40,14 @@ def create_app(keeper: Keeper, streams: Streams, reveal: Reveal | None) -> FastA
     answer_errors(app)
 
     @lru_cache(maxsize=1)
-    def status_json(_generation: int, _events: int, now: int) -> str:
+    def status_json(_last_event: str, now: int) -> str:
         with index.lock:
             return status_view(index.ledger.run() if index.ledger.runs else None, now).model_dump_json()
 
     @app.get("/v1/status", response_model=Status)
     async def get_status() -> Response:
         """The current round: its phase, its deadline, who has submitted and who is awaited."""
-        body = status_json(index.generation, index.state.events, index.now())
+        body = status_json(index.state.feed.last_id, index.now())
         return Response(body, media_type="application/json")
 
     @app.get("/health", responses=documented(503))
@@ -58,7 +59,9 @@ def create_app(keeper: Keeper, streams: Streams, reveal: Reveal | None) -> FastA
         return health
 
     @app.get("/v1/events", response_class=Response, responses=_of("text/event-stream") | documented(400, 429))
-    async def stream_events(last_event_id: Annotated[int | None, Header(ge=0)] = None) -> Response:
+    async def stream_events(
+        last_event_id: Annotated[str | None, Header(pattern=ID_PATTERN)] = None,
+    ) -> Response:
         """The contracts' events from now, or after `Last-Event-ID`. A `reset` says that some were lost."""
         if streams.open >= MAX_STREAMS:
             raise HTTPException(429, f"{MAX_STREAMS} streams are open. Close one, or poll /v1/status.")
@@ -71,9 +74,9 @@ def create_app(keeper: Keeper, streams: Streams, reveal: Reveal | None) -> FastA
         yield from chain_metrics(health.healthy, health.block)
         yield gauge("index_age_seconds", "Since the index last caught up.", health.seconds_since_refresh)
         yield gauge("event_streams", "Open event streams.", streams.open)
-        yield from ledger_metrics(index.ledger)
+        yield from ledger_metrics.read(index.ledger)
 
-    registry = registry_of(read_metrics)
+    ledger_metrics, registry = LedgerMetrics(), registry_of(read_metrics)
 
     @app.get("/metrics", response_class=Response, responses=_of("text/plain"))
     def get_metrics() -> Response:

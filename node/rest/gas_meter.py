@@ -6,9 +6,8 @@ from ...contracts.types import Phase
 from ..chain.rpc import to_hex
 from ..ledger.state import Round
 from ..link import Link
+from ..views.rounds import PHASES
 from .index import Index
-
-PHASES = (Phase.TRAIN, Phase.CHECK, Phase.OPEN)
 
 
 def meter_one_round(index: Index) -> bool:

@@ -1,16 +1,14 @@
 """A ledger that resumes from disk, follows the chain, and knows how fresh it is."""
 
-import json
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from ...contracts import events
 from ...contracts.abi import Log
 from ...contracts.decoding import decode_event
-from ...contracts.types import Named, Phase
+from ...contracts.types import Phase
 from ..chain.endpoint import Endpoint
 from ..chain.follower import Rewound
 from ..config.federation import Invite
@@ -20,13 +18,8 @@ from ..link import Link
 from . import snapshot
 from .snapshot import Receipts, Snapshot
 
-KEPT_EVENTS = 10_000
 # Reading this many events again takes a fraction of a second, so fewer are not worth a write.
 EVENTS_BETWEEN_SAVES = 2_000
-# These can outgrow the 53 bits of a JavaScript number.
-WIDE_FIELDS = {"amount", "pool"}
-# Kilobytes that only validators and audits can use.
-OMITTED_FIELDS = {"shares", "share", "mean"}
 
 
 class Index:
@@ -39,9 +32,7 @@ class Index:
         self.state = snapshot.load(self._path, invite) or Snapshot(invite.first_block - 1)
         self.link.follower.resume((self.state.block, self.state.block_hash))
         self._unsaved = 0
-        # Counts the times that the chain was rewound, and so the index read again from its start.
-        self.generation = 0
-        self.refreshed_at = time.monotonic()
+        self.caught_up_at = time.monotonic()
         self._clock_offset = 0.0
 
     @property
@@ -72,15 +63,11 @@ class Index:
         # `now` comes in whole seconds, so the highest offset is the best, unless the clock was set back.
         if not self._clock_offset - 1 <= offset <= self._clock_offset:
             self._clock_offset = offset
-        self.refreshed_at = time.monotonic()
+        if not self.blocks_behind:
+            self.caught_up_at = time.monotonic()
         if self._unsaved >= EVENTS_BETWEEN_SAVES:
             snapshot.save(self._path, self.invite, self.state)
             self._unsaved = 0
-
-    def events_after(self, last_id: int) -> Sequence[str] | None:
-        """None if some of them are no longer kept, or if there has been no such event."""
-        count, recent = self.state.events - last_id, self.state.recent
-        return recent[len(recent) - count :] if 0 <= count <= len(recent) else None
 
     def _catch_up(self) -> None:
         follower = self.link.follower
@@ -98,8 +85,7 @@ class Index:
         fold(state, [(decode_event(log), log) for log in link.follower.poll()])
         state.block, state.block_hash = link.follower.position
         with self.lock:
-            self.link, self.state, self._unsaved = link, state, state.events
-            self.generation += 1
+            self.link, self.state, self._unsaved = link, state, state.feed.count
 
 
 def fold(state: Snapshot, news: Sequence[tuple[events.Event, Log]]) -> None:
@@ -111,30 +97,4 @@ def fold(state: Snapshot, news: Sequence[tuple[events.Event, Log]]) -> None:
     except Exception:
         state.block_hash = b"half folded"  # No block has this hash, so the next refresh starts over.
         raise
-    state.events += len(news)
-    state.recent += [describe(event, log) for event, log in news[-KEPT_EVENTS:]]
-    del state.recent[:-KEPT_EVENTS]
-
-
-def describe(event: events.Event, log: Log) -> str:
-    place = {"event": type(event).__name__, "block": log.block, "transaction": log.transaction}
-    return json.dumps(_plain(place | vars(event)), separators=(",", ":"))
-
-
-def _plain(value: Any) -> Any:
-    match value:
-        case Named():
-            return value.label
-        case bytes():
-            return "0x" + value.hex()
-        case dict():
-            return {
-                name: str(item) if name in WIDE_FIELDS else _plain(item)
-                for name, item in value.items()
-                if name not in OMITTED_FIELDS
-            }
-        case tuple() if hasattr(value, "_fields"):
-            return _plain(dict(zip(getattr(value, "_fields"), value, strict=True)))  # noqa: B009
-        case tuple() | list():
-            return [_plain(item) for item in value]
-    return value
+    state.feed.extend(news)

@@ -47,9 +47,13 @@ class Keeper:
         self._thread.join(timeout=5)
 
     def health(self) -> Health:
-        index, problem = self.index, self.failure
-        age = time.monotonic() - index.refreshed_at
-        if problem is None and age > STALE_SECONDS:
+        index, problem = self.index, None
+        age = time.monotonic() - index.caught_up_at
+        if self.failure:  # It names the site's own RPC, and /health answers to anyone.
+            problem = (
+                "The chain can't be read. Check that it is up; the log of `fedseal serve` has the cause."
+            )
+        elif age > STALE_SECONDS:
             problem = f"The index last caught up with the chain {age:.0f} s ago. Check the RPC's load."
         return Health(
             healthy=problem is None,
@@ -66,14 +70,14 @@ class Keeper:
                 self._report(None)
             except (NodeError, ContractError) as error:
                 self._report(str(error))
-            except (LookupError, TypeError, ValueError):
+            except (AttributeError, LookupError, TypeError, ValueError):
                 self._report(f"The RPC at {self.index.link.endpoint} gives malformed answers. Try another.")
 
     def _step(self) -> None:
         index = self.index
-        before = (index.generation, index.state.events)
+        before = index.state.feed.last_id
         index.refresh()
-        if (index.generation, index.state.events) != before:
+        if index.state.feed.last_id != before:
             for listener in self.listeners:
                 listener()
         until = time.monotonic() + METERING_SECONDS

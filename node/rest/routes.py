@@ -120,7 +120,7 @@ def ledger_routes(index: Index, reveal: Reveal | None) -> APIRouter:
         """One line for each round and trainer."""
         with index.lock:
             found = find(index.ledger.runs, run, "run")
-            text = updates_csv(found)
+        text = updates_csv(found, index.lock)
         disposition = f'attachment; filename="run-{found.id}-updates.csv"'
         return Response(text, media_type="text/csv", headers={"Content-Disposition": disposition})
 

@@ -67,7 +67,7 @@ def serving(
         stack.callback(keeper.stop)
 
         app = Guard(create_app(keeper, streams, reveal), is_loopback(address), token)
-        server = _Uvicorn(app)
+        server = _uvicorn(app)
         thread = threading.Thread(target=server.run, args=([listener],), name="rest", daemon=True)
         thread.start()
         stack.callback(thread.join)
@@ -77,25 +77,24 @@ def serving(
             thread.join(0.01)
             if not thread.is_alive():
                 raise NodeError("The HTTP server did not start. Its message is above.")
-
-        shown = ANY_ADDRESS.get(address, address)
-        yield Server(
-            f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}", token, keeper, thread
-        )
+        yield Server(_origin(address, port), token, keeper, thread)
 
 
-class _Uvicorn(uvicorn.Server):
-    def __init__(self, app: Guard) -> None:
-        super().__init__(
-            uvicorn.Config(
-                app,
-                ws="none",
-                lifespan="off",
-                log_config=None,
-                log_level="error",
-                access_log=False,
-                proxy_headers=False,
-                server_header=False,
-                timeout_graceful_shutdown=2,
-            )
-        )
+def _uvicorn(app: Guard) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=2,
+    )
+    return uvicorn.Server(config)
+
+
+def _origin(address: str, port: int) -> str:
+    shown = ANY_ADDRESS.get(address, address)
+    return f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"

@@ -16,6 +16,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from ...contracts.types import Phase
 from ..config.federation import Invite
 from ..ledger.state import Ledger
+from .feed import Feed
 
 VERSION = 1
 
@@ -38,9 +39,7 @@ class Snapshot:
     ledger: Ledger = field(default_factory=Ledger)
     # By run and round.
     receipts: dict[int, dict[int, Receipts]] = field(default_factory=dict)
-    # The number of events folded, and the JSON of the latest.
-    events: int = 0
-    recent: list[str] = field(default_factory=list)
+    feed: Feed = field(default_factory=Feed)
 
 
 def path_of(invite: Invite, folder: Path | None) -> Path:

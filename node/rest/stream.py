@@ -1,4 +1,4 @@
-"""The contracts' events, as server-sent events. An id counts the federation's events so far."""
+"""The contracts' events, as server-sent events."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -31,24 +31,23 @@ class Streams:
         self._closed = True
         self.wake()
 
-    async def follow(self, last_id: int | None) -> AsyncIterator[str]:
+    async def follow(self, last_id: str | None) -> AsyncIterator[str]:
         index, self._loop = self._index, asyncio.get_running_loop()
-        generation, cursor = index.generation, index.state.events if last_id is None else last_id
+        cursor = last_id or index.state.feed.last_id
         self.open += 1
         try:
             yield f"retry: 1000\nid: {cursor}\n\n"
             while not self._closed:
                 news = self._news
                 with index.lock:
-                    pending = index.events_after(cursor) if generation == index.generation else None
-                    generation, latest = index.generation, index.state.events
+                    feed = index.state.feed
+                    pending, latest = feed.after(cursor, EVENTS_PER_WRITE), feed.last_id
                 if pending is None:
                     cursor = latest
                     yield f"id: {cursor}\nevent: reset\ndata: {{}}\n\n"
                 elif pending:
-                    batch = list(enumerate(pending[:EVENTS_PER_WRITE], cursor + 1))
-                    cursor += len(batch)
-                    yield "".join(f"id: {number}\ndata: {event}\n\n" for number, event in batch)
+                    cursor = pending[-1][0]
+                    yield "".join(f"id: {id}\ndata: {event}\n\n" for id, event in pending)
                 elif not await _within(KEEPALIVE_SECONDS, news):
                     yield ":\n\n"
         finally:

@@ -12,7 +12,3 @@ Metrics = Annotated[dict[str, float], Field(description="Those of loss, accuracy
 
 class View(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
-
-
-def to_hex(data: bytes) -> str:
-    return "0x" + data.hex()

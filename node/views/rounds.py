@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from typing import Literal, cast
 
 from ...contracts.types import NO_DIGEST, RATE_ONE, Outcome, Phase
+from ..chain.rpc import to_hex
 from ..ledger import state
 from ..ledger.scores import weighted_mean
-from .fields import Hex, Metrics, Time, View, to_hex
+from .fields import Hex, Metrics, Time, View
 from .updates import Update, update_view
 
 PhaseName = Literal["waiting", "train", "check", "open", "ended"]
 
+PHASES = (Phase.TRAIN, Phase.CHECK, Phase.OPEN)
 OUTCOMES = {
     Outcome.UPDATED: "the accepted updates were summed into a new model",
     Outcome.TOO_FEW_SUBMITTED: "fewer than {least} trainers submitted, so the model is unchanged",

@@ -3,9 +3,10 @@
 from typing import Literal
 
 from ...contracts.types import SCORE_ONE, Phase, positions
+from ..chain.rpc import to_hex
 from ..ledger import state
 from ..ledger.scores import weighted_mean
-from .fields import Hex, Metrics, Time, View, Wei, to_hex
+from .fields import Hex, Metrics, Time, View, Wei
 from .rounds import PhaseName, phase_name
 
 RunState = Literal["waiting", "running", "paused", "ended"]

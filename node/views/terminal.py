@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..errors import ChainError
-from ..text import printable
+from ..text import one_line
 from .report import Gas, Report
 from .rounds import Round
 from .runs import Run
@@ -38,11 +38,12 @@ def watch(read: Callable[[], Report]) -> None:
         with Live(console=console, auto_refresh=False) as live:
             for report, failure in _follow(read):
                 live.update(render(report, failure), refresh=True)
-    last = None
-    for report, failure in _follow(read):
-        if (news := (report.summary, report.members, report.details, failure)) != last:
-            _print(console, Group(render(report, failure), Text()))
-            last = news
+    else:
+        last = None
+        for report, failure in _follow(read):
+            if (news := (report.summary, report.members, report.details, failure)) != last:
+                _print(console, Group(render(report, failure), Text()))
+                last = news
 
 
 def render(report: Report, failure: str | None = None) -> RenderableType:
@@ -151,7 +152,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(printable(text).replace("\n", "\\n"), style)
+    return Text(one_line(text), style)
 
 
 def _console() -> Console:

@@ -23,7 +23,7 @@ export async function explanations({ path, run, choices, choose }) {
   byId("importance").hidden = !job;
   byId("waterfall").hidden = job?.kind !== "instances";
   if (!job) return;
-  if (job.grid) show("images", images(job));
+  if (job.grid) show("images", images(run, job));
   importance(general, choices, choose);
   if (job.kind === "instances") waterfall(job, choices, choose);
 }
@@ -91,7 +91,7 @@ function waterfall(job, choices, choose) {
   show("waterfall-note", `How the features move the ${job.scale ?? "output"}${label === null ? "" : ` of “${label}”`} from its mean to ${number(output)}.`);
 }
 
-function images(job) {
+function images(run, job) {
   const isGeneral = job.kind === "importance";
   const figure = (row, at) => {
     const caption = isGeneral ? row.label : `Row ${at + 1}: “${row.label}”`;
@@ -99,7 +99,7 @@ function images(job) {
   };
   return [
     element("h2", {}, isGeneral ? "Where the model looks" : "Evidence in each image"),
-    element("div.gallery", { "data-job": `${job.round}/${job.id}` }, job.rows.map(figure)),
+    element("div.gallery", { "data-job": `${run.hash}/${job.id}` }, job.rows.map(figure)),
     muted(isGeneral ? "The stronger the red, the more that part matters." : "Red parts, marked +, raise the output for that class. Blue ones, marked −, lower it."),
   ];
 }
