@@ -1,16 +1,16 @@
 """How `serve` and `status` hold up, as JSON in benchmarks/results/rest_load.json.
 
-    python benchmarks/rest_load.py
+    python -m benchmarks.rest_load [--rounds 1000] [--real-rounds 12]
 
 The long run's events are GENERATED: they are folded into an index, which then follows a real, idle devnet.
 The run under event streams is real: the demo's CNN on four sites, with the streams open in every other round.
 """
 
+import argparse
 import asyncio
 import json
 import os
 import platform
-import random
 import socket
 import statistics
 import subprocess
@@ -20,37 +20,24 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 from urllib.request import urlopen
 
 import psutil
 
-from fedseal.contracts import events
-from fedseal.contracts.abi import Log
-from fedseal.contracts.types import (
-    NORM_ONE,
-    Finding,
-    Outcome,
-    Phase,
-    Role,
-    Roster,
-    Scores,
-    Settings,
-    Terms,
-    Verdict,
-)
 from fedseal.node.admin.deploy import deploy_federation
 from fedseal.node.chain.endpoint import Endpoint
 from fedseal.node.config.federation import FederationConfig, Invite
 from fedseal.node.config.toml import write_toml
 from fedseal.node.devnet.anvil import Devnet
-from fedseal.node.rest import snapshot
-from fedseal.node.rest.index import Index, fold
 from fedseal.node.site.keystore import Identity
 
-ROUNDS, TRAINERS, VALIDATORS = 1000, 32, 3
+from .generated_index import TRAINERS, write_generated_index
+
 CONNECTIONS, BURSTS, BURST_SECONDS = 16, 3, 1.5
-STREAMS, REAL_ROUNDS = 100, 12
+STREAMS = 100
+ROUTE_SECONDS, FEWEST_REQUESTS = 0.3, 3
 FEDSEAL = Path(sys.executable).with_name("fedseal")
 RESULTS = Path(__file__).with_name("results") / "rest_load.json"
 EMPTY_ROUTE = """
@@ -58,63 +45,9 @@ import sys, fastapi, uvicorn
 app = fastapi.FastAPI()
 @app.get("/v1/status")
 async def empty(): return {}
-uvicorn.run(app, port=int(sys.argv[1]), log_level="error", access_log=False, proxy_headers=False, server_header=False)
+uvicorn.run(app, port=int(sys.argv[1]), log_level="error", access_log=False,
+            proxy_headers=False, server_header=False)
 """
-
-
-def generated_run(started: int) -> Iterator[events.Event]:
-    """Every trainer takes part in every round, and the last round is still training."""
-    noise, everyone = random.Random(0), 2**TRAINERS - 1
-    accounts = ["0x" + noise.randbytes(20).hex() for _ in range(TRAINERS)]
-    for position, account in enumerate(accounts):
-        yield events.MemberAdded(account, f"generated-{position + 1}", noise.randbytes(32))
-    numbers = dict.fromkeys(Terms._fields, 3) | {
-        "required_trainers": 0,
-        "threshold": 2,
-        "sample_size": TRAINERS,
-    }
-    flags = dict.fromkeys(("directed", "masked_explanations", "weighted_explanations"), True)
-    terms = Terms(**numbers | flags | {"manifest": noise.randbytes(32), "initial_model": noise.randbytes(32)})
-    yield events.RunProposed(
-        1, noise.randbytes(32), terms, Roster(accounts, [1000] * TRAINERS, accounts[:VALIDATORS], []), 0
-    )
-    yield events.SettingsChanged(1, Settings(ROUNDS, 1, 10**10, 600, 20))
-    yield events.AttendanceChanged(1, everyone, 2**VALIDATORS - 1)
-    for number in range(1, ROUNDS + 1):
-        now, model = started - 60 * (ROUNDS - number), noise.randbytes(32)
-        yield events.RoundStarted(1, number, now, now + 600, everyone, 3 * NORM_ONE, 10**10, 1)
-        yield from (events.UpdateSubmitted(1, number, each, noise.randbytes(32)) for each in range(TRAINERS))
-        if number == ROUNDS:
-            return
-        yield events.TrainingClosed(1, number, now + 50, noise.randbytes(32), noise.randbytes(32))
-        yield from (
-            events.CheckPosted(1, number, each, [bytes(520)] * TRAINERS, 0) for each in range(VALIDATORS)
-        )
-        yield events.JudgmentAdvanced(1, number, 0)
-        for trainer, account in enumerate(accounts):
-            finding = Finding(Verdict.ACCEPTED, False, noise.randrange(10**6), noise.randrange(2 * NORM_ONE))
-            yield events.UpdateJudged(1, number, trainer, finding, noise.randrange(10**6))
-            yield events.Earned(1, number, account, Role.TRAINER, 1000, 10**15)
-        yield events.OpeningStarted(1, number, now + 55, everyone)
-        yield from (events.KeySharePosted(1, number, each, noise.randbytes(32)) for each in range(VALIDATORS))
-        yield from (events.VoteCast(1, number, each, model) for each in range(2))
-        yield events.RoundEnded(1, number, now + 60, Outcome.UPDATED, model)
-        for trainer in range(TRAINERS):
-            scores = Scores(100, noise.randrange(10**6), noise.randrange(10**6), -1, -1)
-            yield events.ScoresReported(1, number, trainer, scores)
-
-
-def write_generated_index(invite: Invite, folder: Path) -> dict[str, int]:
-    index, news, transaction = Index(invite, Endpoint(url=invite.rpc), folder), [], 0
-    index.refresh()
-    for event in generated_run(index.now()):
-        transaction += not isinstance(event, events.UpdateJudged | events.Earned | events.OpeningStarted)
-        news.append((event, Log("", (), b"", transaction, transaction.to_bytes(32), 0)))
-    fold(index.state, news)
-    for receipts in index.state.receipts[1].values():
-        receipts.gas = dict.fromkeys((Phase.TRAIN, Phase.CHECK, Phase.OPEN), 10**7)
-    snapshot.save(snapshot.path_of(invite, folder), invite, index.state)
-    return {"events": len(news), "index_bytes": snapshot.path_of(invite, folder).stat().st_size}
 
 
 @contextmanager
@@ -165,42 +98,74 @@ def cpu_seconds(process: psutil.Process) -> float:
     return sum(process.cpu_times()[:2])
 
 
-def measure_long_run(folder: Path) -> dict[str, object]:
-    with ExitStack() as stack:
-        invite = deploy_federation(
-            FederationConfig(rpc=Endpoint(url=stack.enter_context(Devnet()).url)), Identity()
-        )
-        size, options = write_generated_index(invite, folder), place_options(invite, folder)
+def time_routes(port: int, process: psutil.Process) -> dict[str, dict[str, float]]:
+    """Every route but the stream. A page has 100 items, as the dashboard's do."""
+    connection, timings = HTTPConnection("127.0.0.1", port), {}
 
-        started, spent = time.monotonic(), os.times()
-        shown = subprocess.run([FEDSEAL, "status", *options], capture_output=True, text=True, check=True)
-        status = {
-            "seconds": time.monotonic() - started,
-            "cpu_seconds": sum(os.times()[2:4]) - sum(spent[2:4]),
+    def get(path: str) -> bytes:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        assert response.status == 200, path
+        return response.read()
+
+    for route in sorted(json.loads(get("/openapi.json"))["paths"].keys() - {"/v1/events"}):
+        path = route.format(run="current", round="current", id="current") + "?order=newest&limit=100"
+        size, seconds, before = len(get(path)), [], cpu_seconds(process)
+        while sum(seconds) < ROUTE_SECONDS or len(seconds) < FEWEST_REQUESTS:
+            started = time.perf_counter()
+            get(path)
+            seconds.append(time.perf_counter() - started)
+        timings[route] = {
+            "median_ms": 1000 * statistics.median(seconds),
+            "cpu_ms": 1000 * (cpu_seconds(process) - before) / len(seconds),
+            "bytes": size,
         }
-        assert f"round {ROUNDS} of {ROUNDS}" in shown.stdout
+    return timings
 
-        started = time.monotonic()
-        servers = {"fedseal": stack.enter_context(server(FEDSEAL, "serve", *options, "--port"))}
-        restart = {"seconds": time.monotonic() - started, "cpu_seconds": cpu_seconds(servers["fedseal"][1])}
-        assert json.load(urlopen(f"http://127.0.0.1:{servers['fedseal'][0]}/v1/status"))["round"] == ROUNDS
-        servers["empty_route"] = stack.enter_context(server(sys.executable, "-c", EMPTY_ROUTE))
 
+def time_status_command(options: list[str | Path], rounds: int) -> dict[str, float]:
+    started, before = time.monotonic(), os.times()
+    shown = subprocess.run([FEDSEAL, "status", *options], capture_output=True, text=True, check=True)
+    assert f"round {rounds} of {rounds}" in shown.stdout
+    return {"seconds": time.monotonic() - started, "cpu_seconds": sum(os.times()[2:4]) - sum(before[2:4])}
+
+
+def race_empty_route(ours: tuple[int, psutil.Process]) -> dict[str, object]:
+    with server(sys.executable, "-c", EMPTY_ROUTE) as theirs:
+        servers = {"fedseal": ours, "empty_route": theirs}
         counts, cpu = dict.fromkeys(servers, 0), dict.fromkeys(servers, 0.0)
         for name, (port, process) in list(servers.items()) * BURSTS:
             before = cpu_seconds(process)
             counts[name] += asyncio.run(burst(port))
             cpu[name] += cpu_seconds(process) - before
     return {
-        "rounds": ROUNDS,
-        "trainers": TRAINERS,
-        **size,
-        "status_command": status,
-        "restart": restart,
         "requests_per_second": {name: count / (BURSTS * BURST_SECONDS) for name, count in counts.items()},
         "requests_per_cpu_second": {name: count / cpu[name] for name, count in counts.items()},
         "share_of_empty_route": counts["fedseal"] / counts["empty_route"],
     }
+
+
+def measure_generated(rounds: int) -> dict[str, object]:
+    with tempfile.TemporaryDirectory() as folder, Devnet() as chain:
+        invite = deploy_federation(FederationConfig(rpc=Endpoint(url=chain.url)), Identity())
+        size, options = (
+            write_generated_index(invite, Path(folder), rounds),
+            place_options(invite, Path(folder)),
+        )
+        status, started = time_status_command(options, rounds), time.monotonic()
+        with server(FEDSEAL, "serve", *options, "--port") as (port, process):
+            restart = {"seconds": time.monotonic() - started, "cpu_seconds": cpu_seconds(process)}
+            assert json.load(urlopen(f"http://127.0.0.1:{port}/v1/status"))["round"] == rounds
+            return {
+                "rounds": rounds,
+                "trainers": TRAINERS,
+                **size,
+                "status_command": status,
+                "restart": restart,
+                "resident_bytes": process.memory_info().rss,
+                "routes": time_routes(port, process),
+                **race_empty_route((port, process)),
+            }
 
 
 @contextmanager
@@ -224,7 +189,7 @@ def open_streams(port: int) -> Iterator[None]:
         stream.shutdown(socket.SHUT_RDWR)
 
 
-def measure_streams(folder: Path) -> dict[str, object]:
+def measure_streams(folder: Path, count: int) -> dict[str, object]:
     import torch
 
     from fedseal.node.simulation.demo import TRAINING_FILE, demo_config
@@ -243,7 +208,7 @@ def measure_streams(folder: Path) -> dict[str, object]:
         # Rounds that ended while the server started were not timed, and the first is slow with warming up.
         warm = len(simulation.link.read().run().rounds)
         next(ended for ended, _ in rounds if ended.number >= warm)
-        for kind in list(seconds) * (REAL_ROUNDS // 2):
+        for kind in list(seconds) * (count // 2):
             before, started = cpu_seconds(process), time.monotonic()
             with open_streams(port) if kind == "with_streams" else ExitStack():
                 next(rounds)
@@ -258,21 +223,26 @@ def measure_streams(folder: Path) -> dict[str, object]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--rounds", type=int, default=1000, help="Generated. A tenth of it is measured too.")
+    parser.add_argument("--real-rounds", type=int, default=12, help="Half of them have streams open.")
+    parser.add_argument("--out", type=Path, default=RESULTS)
+    options = parser.parse_args()
     machine = {
         "cores": os.cpu_count(),
         "architecture": platform.machine(),
         "load_at_start": os.getloadavg()[0],
     }
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        results = {
-            "machine": machine,
-            "generated_events": measure_long_run(Path(first)),
-            "real_run": measure_streams(Path(second)),
-        }
+    generated = [measure_generated(rounds) for rounds in (options.rounds // 10, options.rounds)]
+    with tempfile.TemporaryDirectory() as folder:
+        real = measure_streams(Path(folder), options.real_rounds)
+    results = {"machine": machine, "generated_events": generated, "real_run": real}
     text = json.dumps(
         json.loads(json.dumps(results), parse_float=lambda digits: round(float(digits), 3)), indent=2
     )
-    RESULTS.write_text(text + "\n")
+    options.out.write_text(text + "\n")
     print(text)
 
 
