@@ -98,9 +98,8 @@ def plot_comparison(rows: Sequence[Comparison], path: Path) -> None:
                 continue
             colour = _COLOURS[row.kind]
             panel.plot(value, position, "o", color=colour, markersize=8)
-            panel.annotate(
-                f"{value:#.4g}", (value, position), (8, -3), textcoords="offset points", fontsize=9
-            )
+            label = panel.annotate(f"{value:#.4g}", (value, position), (8, -3), textcoords="offset points")
+            label.set(fontsize=9, bbox={"color": "white", "pad": 1})  # over the federated line
             if row.kind == "federated":
                 panel.axvline(value, color=colour, linewidth=1, alpha=0.3)
         panel.set_title(_TITLES[name], fontsize=11)

@@ -8,6 +8,7 @@ from eth_account import Account
 from PIL import Image
 from support.own_data import fedseal, patients, report, save
 
+from fedseal.node import api
 from fedseal.node.admin.deploy import deploy_federation
 from fedseal.node.admin.members import admit
 from fedseal.node.admin.proposal import draft, propose
@@ -94,6 +95,7 @@ def test_a_site_from_joining_to_an_empty_wallet(tmp_path, devnet, monkeypatch):
     run = propose(link, admin, draft(link, admin, config, fresh_start(config)))
     (tmp_path / "executed").unlink()
     assert "fedseal approve 1" in found("note")["model"]
+    assert api.status().details.run == run.id
     assert not (tmp_path / "executed").exists()
 
     Folder().journal().approve(run.hash)
