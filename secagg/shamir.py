@@ -51,20 +51,6 @@ def combine(vectors: Sequence[Elements], factors: Sequence[int], modulus: int) -
     return (exact % modulus).astype(np.uint64)
 
 
-def open_words(shares: Mapping[int, bytes], threshold: int, modulus: int) -> list[int] | None:
-    """Open shares that were posted for the contract. None if they lie on no common polynomial."""
-    if len(shares) < threshold:
-        raise SecaggError(f"Opening takes {threshold} shares, and there are {len(shares)}.")
-    if len({len(share) for share in shares.values()}) != 1:
-        raise SecaggError("The shares differ in length.")
-    parsed = [(index, from_contract_words(share, modulus)) for index, share in shares.items()]
-    basis = dict(parsed[:threshold])
-    for index, share in parsed[threshold:]:
-        if interpolate(basis, modulus, at=index + 1).tolist() != share.tolist():
-            return None
-    return interpolate(basis, modulus).tolist()
-
-
 def to_contract_words(elements: Elements) -> bytes:
     """Big-endian 8-byte words, as the contract reads them."""
     return elements.astype(">u8").tobytes()

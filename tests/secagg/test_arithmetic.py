@@ -4,6 +4,7 @@ import itertools
 import numpy as np
 import pytest
 
+from fedseal.contracts import judgment
 from fedseal.secagg import ring, sampling, shamir
 from fedseal.secagg.errors import SecaggError
 from fedseal.secagg.parameters import MASK_MODULUS, MODULUS
@@ -63,8 +64,8 @@ def test_enough_shares_give_the_secret_and_fewer_do_not(modulus, validators, thr
 
 @both_fields
 def test_validator_i_holds_the_value_at_i_plus_one(modulus):
-    shares = {index: ((7 - 5 * (index + 1)) % modulus).to_bytes(8) for index in (4, 0, 2)}
-    assert shamir.open_words(shares, 2, modulus) == [7]
+    shares = {index: np.array([(7 - 5 * (index + 1)) % modulus], np.uint64) for index in (4, 0)}
+    assert shamir.interpolate(shares, modulus).tolist() == [7]
 
 
 @both_fields
@@ -72,16 +73,13 @@ def test_validator_i_holds_the_value_at_i_plus_one(modulus):
 def test_one_altered_share_lies_on_no_common_polynomial(modulus, liar):
     shares = shamir.split(np.arange(5), 3, 2, modulus)
     shares[liar][3] //= 2
-    assert shamir.open_words(dict(enumerate(map(shamir.to_contract_words, shares))), 2, modulus) is None
+    assert judgment.open_shares(dict(enumerate(map(shamir.to_contract_words, shares))), 2, modulus) is None
 
 
-@pytest.mark.parametrize(
-    "shares",
-    [[bytes(8)], [bytes(8), bytes(16)], [bytes(7)] * 2, [b""] * 2, [bytes(8), MODULUS.to_bytes(8)]],
-)
-def test_too_few_or_malformed_shares_are_refused(shares):
+@pytest.mark.parametrize("share", [bytes(7), b"", MODULUS.to_bytes(8)])
+def test_a_malformed_share_is_refused(share):
     with pytest.raises(SecaggError):
-        shamir.open_words(dict(enumerate(shares)), 2, MODULUS)
+        shamir.from_contract_words(share, MODULUS)
 
 
 @pytest.mark.parametrize(("validators", "threshold"), [(3, 0), (3, 4), (16, 9)])

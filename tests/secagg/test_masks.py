@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedseal.secagg import masks, shamir
+from fedseal.contracts import judgment
+from fedseal.secagg import masks
 from fedseal.secagg.errors import SecaggError
 from fedseal.secagg.parameters import MASK_MODULUS
 
@@ -25,7 +26,7 @@ def test_removing_the_masks_sum_leaves_the_weighted_sum(zero_sum, rng, binding, 
         )
         for index, secret in enumerate(box_secrets)
     }
-    mask_sum = np.array(shamir.open_words(share_sums, 3, MASK_MODULUS), dtype=object)
+    mask_sum = np.array(judgment.open_shares(share_sums, 3, MASK_MODULUS), dtype=object)
     unmasked = (np.array(weights, dtype=object) @ posted - mask_sum) % MASK_MODULUS
     assert unmasked.tolist() == masks.to_field(np.tensordot(weights, values, 1))
     assert not set(posted[0]) & set(masks.to_field(values[0]))

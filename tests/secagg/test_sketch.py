@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from fedseal.contracts import judgment
 from fedseal.secagg import shamir
 from fedseal.secagg.encoding import chunk_of, coefficients, slot_signs
 from fedseal.secagg.encryption import Scheme
@@ -26,12 +27,11 @@ def sketcher():
 
 def open_shares(sketcher, ciphertext, key_shares):
     posted = {index: sketcher.share(ciphertext, share) for index, share in enumerate(key_shares)}
-    return shamir.open_words(posted, 2, MODULUS)
+    return judgment.open_shares(posted, 2, MODULUS)
 
 
 def rows_of(sketcher, ciphertext, key):
-    opened = np.array(open_shares(sketcher, ciphertext, shamir.split(key, 3, 2, MODULUS)))
-    return ((opened + MODULUS // 2) % MODULUS - MODULUS // 2).astype(np.float64)
+    return np.array(open_shares(sketcher, ciphertext, shamir.split(key, 3, 2, MODULUS)), np.float64)
 
 
 def norm_of(rows, bound):
