@@ -3,6 +3,7 @@
     python benchmarks/defence.py MNIST_FOLDER [CASE_PATTERN ...]
 
 Results go to benchmarks/results/defence.json, and a case that is already there is not run again.
+`python -m benchmarks.defence_page` then rewrites the tables of docs/defence.md.
 """
 
 import argparse
