@@ -20,7 +20,10 @@ from .features import GRID, patch_of_pixel
 RAISES, LOWERS = "#d6334c", "#2274c9"
 LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", [LOWERS, "#9a6fb8", RAISES])
 SIGNED = LinearSegmentedColormap.from_list("signed", [LOWERS, "white", RAISES])
-CLASS_COLOURS = [LOWERS, "#ee8a2b", "#2e9e6b", RAISES, "#8a63bd", "#e3c230", "#45b8cf", "#8c5a44", "#e58bc0"]
+CLASS_COLOURS = [
+    *(LOWERS, "#ee8a2b", "#2e9e6b", RAISES, "#8a63bd"),
+    *("#e3c230", "#45b8cf", "#8c5a44", "#e58bc0", "#27406b"),
+]
 MAX_DOTS = 2000
 MAX_IMAGES = 40
 

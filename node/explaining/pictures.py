@@ -21,8 +21,8 @@ def draw_explanation(result: Explanation, directory: Path) -> list[Path]:
         for path in _waterfall(result, row, directory)
     ]
     values, subject = _comparable(result)
-    sizes, over = np.abs(values).mean(axis=0, keepdims=True), f"over {len(values):,} explained"
-    title = f"What moves {subject}, {over} {'row' if len(values) == 1 else 'rows'}"
+    sizes = np.abs(values).mean(axis=0, keepdims=True)
+    title = f"What moves {subject}, in {len(values):,} {'row' if len(values) == 1 else 'rows'}"
     paths += plots.importance_bars(sizes, result.features, [subject], directory / "importance", title=title)
     return paths + plots.beeswarm(
         values, _ordered_cells(result), result.features, directory / "beeswarm", title=title

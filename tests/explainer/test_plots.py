@@ -45,7 +45,7 @@ def test_features_that_do_not_fit_are_counted(tmp_path):
     shown = texts(plots.waterfall(0, values, names, names, tmp_path / "a"))
     assert {"f53 = f53", "40 other features", "+780", "output 1,431"} <= set(shown)
     shown = texts(plots.importance_bars(np.tile(values, (12, 1)), names, names[:12], tmp_path / "b"))
-    assert {"f53", "636", "4 other classes", "Mean |SHAP value| (top 14 of 54 features)"} <= set(shown)
+    assert {"f53", "636", "3 other classes", "Mean |SHAP value| (top 14 of 54 features)"} <= set(shown)
 
 
 @pytest.mark.filterwarnings("error")

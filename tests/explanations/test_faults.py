@@ -22,7 +22,7 @@ def federation(tmp_path_factory):
 def assert_pooled(federation, result, number, absent=()):
     present = [name for name in SKEWED if name not in absent]
     assert (result.sites, result.absent) == (present, list(absent))
-    assert np.abs(with_base(result) - federation.reference(ROWS, present, number)).max() < 2 * STEP
+    assert np.abs(with_base(result) - federation.reference(ROWS, present, number)).max() < STEP
 
 
 def test_a_first_job_leaves_out_a_crashed_site_and_a_wrong_length_by_name(federation):

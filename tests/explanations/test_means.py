@@ -13,8 +13,6 @@ from fedseal.node.explaining.subject import subject_of
 from fedseal.trainer.data.records import concatenate
 
 ROWS = patients(6, seed=99)
-# A site rounds by under a step and the contract by half of one. The rest is the model's float32.
-ROUNDING = 1.5 * STEP + 3e-7
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +24,7 @@ def skewed(tmp_path_factory):
 
 def test_skewed_unequal_sites_give_pooled_shap(skewed):
     result = skewed.explain(ROWS)
-    assert np.abs(with_base(result) - skewed.reference(ROWS)).max() < ROUNDING
+    assert np.abs(with_base(result) - skewed.reference(ROWS)).max() < STEP
     assert (result.sites, result.absent) == (list(SKEWED), [])
     assert set(result.labels) == {"well", "ill"}
     with pytest.raises(ConfigError, match="masks each site"):
@@ -37,7 +35,7 @@ def test_importance_is_the_mean_over_every_sites_own_rows(skewed):
     result = skewed.importance()
     own = [np.abs(skewed.reference(rows, [name])[:, 1:]) for name, rows in skewed.sites.items()]
     assert result.labels == ["well", "ill"]
-    assert np.abs(result.values - np.concatenate(own).mean(axis=0)).max() < ROUNDING
+    assert np.abs(result.values - np.concatenate(own).mean(axis=0)).max() < STEP
 
 
 def ask_with_own_vectors(federation, vectors):
@@ -73,7 +71,7 @@ def test_more_rows_than_one_job_holds_and_than_the_budget_allows(skewed):
     many, before = concatenate([ROWS] * 70), len(skewed.run.jobs)
     result = skewed.explain(many)
     assert len(skewed.run.jobs) == before + 2
-    assert np.abs(with_base(result) - np.tile(skewed.reference(ROWS), (70, 1))).max() < ROUNDING
+    assert np.abs(with_base(result) - np.tile(skewed.reference(ROWS), (70, 1))).max() < STEP
     with pytest.raises(ConfigError, match="budget"):
         skewed.explain(concatenate([many, many]))
     assert len(skewed.link.read().run().jobs) == before + 2
@@ -85,10 +83,10 @@ def test_iid_sites_give_pooled_shap_in_the_units_of_a_large_target(tmp_path):
         result, importance = federation.explain(ROWS), federation.importance()
         unit = subject_of(federation.predictor(), COST).unit
         own = [np.abs(federation.reference(rows, [name])[:, 1:]) for name, rows in federation.sites.items()]
-        assert np.abs(with_base(result) - federation.reference(ROWS)).max() < unit * ROUNDING
+        assert np.abs(with_base(result) - federation.reference(ROWS)).max() < unit * STEP
     assert result.labels == ["cost"] * len(ROWS) and result.output.min() > 100_000
     assert np.allclose(with_base(result).sum(axis=1), result.output, rtol=0, atol=5 * unit * STEP)
-    assert np.abs(importance.values - np.concatenate(own).mean(axis=0)).max() < unit * ROUNDING
+    assert np.abs(importance.values - np.concatenate(own).mean(axis=0)).max() < unit * STEP
 
 
 def test_the_papers_open_unweighted_mean_shows_each_site_and_misses_pooled_shap(tmp_path):
@@ -98,8 +96,8 @@ def test_the_papers_open_unweighted_mean_shows_each_site_and_misses_pooled_shap(
         posted = site_vectors(federation.link, federation.run, federation.last_job)
         own, pooled = [federation.reference(ROWS, [name]) for name in SKEWED], federation.reference(ROWS)
     assert list(posted) == list(SKEWED)
-    assert np.abs(np.array(list(posted.values())) - own).max() < ROUNDING
-    assert np.abs(result - np.mean(own, axis=0)).max() < ROUNDING
+    assert np.abs(np.array(list(posted.values())) - own).max() < 1.5 * STEP  # the model's float32 adds some
+    assert np.abs(result - np.mean(own, axis=0)).max() < 2 * STEP  # open values are rounded twice
     assert np.linalg.norm(result - pooled) > 0.05 * np.linalg.norm(pooled)
 
 
@@ -108,6 +106,6 @@ def test_a_validated_round_and_a_masked_job_on_ganache(ganache, tmp_path):
     with study(tmp_path, dict(list(EVEN.items())[:3]), federation=chain, method="exact") as federation:
         federation.train()
         result = federation.explain(ROWS)
-        assert np.abs(with_base(result) - federation.reference(ROWS)).max() < ROUNDING
+        assert np.abs(with_base(result) - federation.reference(ROWS)).max() < STEP
         assert [each.verdict for each in federation.run.rounds[1].findings.values()] == [Verdict.ACCEPTED] * 3
         assert federation.last_job.stage is Stage.DONE and len(federation.last_job.mask_shares) >= 2
