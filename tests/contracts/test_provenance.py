@@ -44,6 +44,13 @@ def test_each_of_several_federations_on_a_chain_is_genuine(chain):
         link.require_genuine()
 
 
+def test_a_federation_stays_genuine_when_its_devnet_restarts(tmp_path):
+    with Devnet(state=tmp_path) as devnet:
+        invite = deployed(devnet).invite
+    with Devnet(state=tmp_path) as devnet:
+        Link(invite, Endpoint(url=devnet.url)).require_genuine()
+
+
 def test_a_federation_on_ganache_is_genuine(ganache):
     deployed(ganache).require_genuine()
 
