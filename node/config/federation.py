@@ -4,7 +4,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from ...contracts.types import MAX_NAME_BYTES
 from ..chain.endpoint import Endpoint
@@ -23,6 +23,13 @@ def _check_name(name: str) -> str:
     return name
 
 
+def _check_version(version: object) -> object:
+    if isinstance(version, int) and version > 1:
+        raise ValueError(f"a later fedseal wrote this file, in format {version}. Upgrade fedseal.")
+    return version
+
+
+Version = Annotated[Literal[1], BeforeValidator(_check_version)]
 Name = Annotated[str, AfterValidator(_check_name)]
 Address = Annotated[str, StringConstraints(pattern="^0x[0-9a-fA-F]{40}$", to_lower=True)]
 Hash = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
@@ -52,7 +59,7 @@ class FederationConfig(Table):
 class Invite(Table):
     """All that anyone needs to find a federation. It holds no secret."""
 
-    version: Literal[1]
+    version: Version
     rpc: str
     chain_id: int = Field(ge=1)
     federation: Address
@@ -66,7 +73,7 @@ class Invite(Table):
 class Card(Table):
     """A site's public identity in one federation, signed with its key."""
 
-    version: Literal[1]
+    version: Version
     federation: Address
     name: Name
     account: Address

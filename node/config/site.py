@@ -1,19 +1,18 @@
 """site.toml: one organisation's private settings."""
 
 from pathlib import Path
-from typing import Literal
 
 from pydantic import ConfigDict, Field
 
 from ..chain.endpoint import Endpoint
-from .federation import Name
+from .federation import Name, Version
 from .toml import FilePath, Table, read_toml
 
 
 class SiteConfig(Table):
     model_config = ConfigDict(validate_default=True)
 
-    version: Literal[1] = 1
+    version: Version = 1
     name: Name = Field(description="The site's name in the federation.")
     rpc: Endpoint = Field(description="This site's way to the chain.")
     invite: FilePath = Field(default=Path("invite.toml"), description="The federation's invite.")

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 
-from ..errors import ConfigError
+from ..errors import ConfigError, StateError
 from .mistakes import describe
 
 MAX_BYTES = 16_000_000
@@ -95,7 +95,12 @@ def write_new(path: Path, text: str, private: bool = False) -> None:
     mode = 0o600 if private else 0o666
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with open(path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(text)
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     except OSError as error:
         raise ConfigError(f"Can't create {path}: {error.strerror}. Use another folder.") from None
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        path.unlink()  # half a file would stand in the way of the next try
+        raise StateError(f"Can't write {path}: {error.strerror}. Free some disk space.") from None

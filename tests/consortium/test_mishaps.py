@@ -1,5 +1,6 @@
 """Each mishap gives one clear message and its exit code, or a wait that says what for."""
 
+import json
 import resource
 import sys
 from urllib.parse import urlsplit
@@ -51,7 +52,10 @@ def test_a_site_that_is_set_up_wrongly_is_told_how(devnet, consortium):
     assert_fails(fails("south", "join", invite, "--data", "typo.csv"), 2, "typo.csv does not exist")
     assert_fails(fails("north", "approve", 1), 3, "no run yet")
     assert_fails(fails("admin", "member", "fund", "admin", "nan"), 2, "no amount")
-    assert_fails(fails("chain", "devnet", "--port", urlsplit(devnet.url).port), 3, "is in use")
+    busy = urlsplit(devnet.url).port
+    assert_fails(fails("chain", "devnet", "--port", busy), 3, "is in use")
+    assert_fails(fails("north", "serve", "--port", busy), 3, "is busy")
+    assert_fails(fails("north", "node", "--metrics-port", busy), 3, "choose another with --metrics-port")
     (consortium.folder("other") / "federation.toml").write_text("confirmations = 2")
     assert_fails(fails("other", "deploy", "--rpc", devnet.url), 3, "confirmations would never come")
     assert_fails(fails("south", "deploy", "--rpc", f"http://127.0.0.1:{free_port()}"), 4, "doesn't answer")
@@ -101,8 +105,21 @@ def test_a_node_waits_for_gas_for_data_and_for_a_seat(devnet, consortium):
     node.wait_to_say("Could not prepare for the run:")
     edit(folder / "site.toml", "patients.csv", "moved.csv")
     node.wait_to_say("holds 0 ETH and needs")
+    assert json.loads(consortium.run("north", "status", "--json"))["gas"] == {"site": "north", "rounds": 0}
     assert consortium.run("admin", "member", "fund", "north", "0.1").startswith("Sent 0.1 ETH to north")
     node.wait_to_say("Checked in")
+    assert json.loads(consortium.run("north", "status", "--json"))["gas"]["rounds"] > 0
+
+
+def test_a_full_disk_leaves_no_half_keystore(devnet, consortium):
+    consortium.deploy(devnet.url)
+    keystore = consortium.folder("north") / "keystore.json"
+    keystore.unlink()
+    join = "FEDSEAL_PASSWORD=secret fedseal join ../admin/invite.toml"
+    # The limit is for the command alone, so its message goes through a pipe.
+    job = consortium.shell.start(f"set -o pipefail; (ulimit -f 0; {join}) 2>&1 | cat", keystore.parent)
+    assert_fails((job.finish(), job.output), 6, "Free some disk space")
+    assert not keystore.exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's files")
