@@ -97,11 +97,9 @@ def check_roster(config: RunConfig) -> None:
         )
     if (sampled := _sample_size(config)) < least:
         raise ConfigError(
-            f"A round would sample {sampled} of {len(roster.trainers)} trainers, "
-            f"and no sum of fewer than {least} "
-            "updates is opened. Add sites, raise training.fraction, "
-            "or lower privacy.min_contributors knowingly: "
-            "in a sum of two, each site can work out the other's update."
+            f"A round would sample {sampled} of {len(roster.trainers)} trainers, and no sum of fewer than "
+            f"{least} updates is opened. Add sites, raise training.fraction, or lower "
+            "privacy.min_contributors knowingly: in a sum of two, each site can work out the other's update."
         )
     if not len(roster.validators) // 2 < _threshold(config) <= len(roster.validators):
         raise ConfigError(f"roster.threshold must be a majority of the {len(roster.validators)} validators.")

@@ -67,8 +67,7 @@ def _visibility(ledger: Ledger, run: Run, opened: OpenedRun) -> list[str]:
         "Anyone who reads the chain: the roster, row counts, each update's norm, each site's scores, rewards "
         "and averaged SHAP values.",
         f"Holders of the run key ({readers}): also the models, the schema, any rows to explain, "
-        "and 64 random "
-        "projections of each update.",
+        "and 64 random projections of each update.",
     ]
     if terms.statistics_size:
         lines.append("They also see each column's pooled mean and spread, and the pooled class shares.")
@@ -77,7 +76,8 @@ def _visibility(ledger: Ledger, run: Run, opened: OpenedRun) -> list[str]:
             f"Explanations: up to {terms.explanation_budget:,} vectors, each a mean over at least "
             f"{terms.min_pooled_rows:,} rows."
             if terms.masked_explanations
-            else "Explanations are OPEN: anyone sees this site's own SHAP vectors, which can give away its records."
+            else "Explanations are OPEN: anyone sees this site's own SHAP vectors, "
+            "which can give away its records."
         )
     return lines
 
@@ -86,15 +86,16 @@ def _trust(run: Run, opened: OpenedRun) -> list[str]:
     terms, validators, privacy = run.terms, len(run.roster.validators), opened.spec.differential
     lines = [
         f"Any {terms.threshold} of the {validators} validators together could read this site's updates; "
-        f"{terms.threshold - 1} could not. {validators - terms.threshold} may be down.",
+        f"{terms.threshold - 1} could not. {validators - terms.threshold} may be down."
+        if validators > 1
+        else "The run's one validator could read this site's updates by itself, and may not be down.",
         f"Only sums of at least {terms.min_contributors} updates are opened.",
     ]
     if terms.min_contributors == 2:
         lines.append("In a sum of two, each site can work out the other's update.")
     lines.append(
-        f"Differential privacy: this run spends at most epsilon {privacy.epsilon:g} at delta "
-        f"{privacy.delta:g}, "
-        "on top of any other run. Scores, statistics and explanations are off."
+        f"Differential privacy: this run spends at most epsilon {privacy.epsilon:g} "
+        f"at delta {privacy.delta:g}, on top of any other run. Scores, statistics and explanations are off."
         if privacy
         else "There is no differential privacy, so the models themselves may show something of the data."
     )

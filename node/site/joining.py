@@ -19,8 +19,8 @@ def require_vacant(folder: Path, name: str) -> None:
         if (folder / file).exists():
             raise ConfigError(
                 f"{folder / file} exists, so this folder is a site already. Use another folder. "
-                "To start over, "
-                f"delete {SITE_FILE}, {CARD_FILE} and {INVITE_FILE}; the keystore is then used again."
+                f"To start over, delete {SITE_FILE}, {CARD_FILE} and {INVITE_FILE}; "
+                "the keystore is then used again."
             )
 
 
