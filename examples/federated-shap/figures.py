@@ -1,33 +1,15 @@
 """The study's figures."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from outcome import Outcome
 
-from fedseal.explainer.canvas import GREY, legible
+from fedseal.explainer.canvas import GREY, INK, legible
 from fedseal.explainer.plots import LOWERS, RAISES, SIGNED
 
 SHOWN_FEATURES = 12
-
-
-class Outcome(NamedTuple):
-    features: np.ndarray
-    accuracy: np.ndarray
-    sizes: np.ndarray  # (clients,) rows at each
-    server: np.ndarray  # (rows, features)
-    server_noise: np.ndarray
-    clients: np.ndarray  # the contract's mean
-    each: np.ndarray  # (clients, rows, features), or empty under masks
-
-    def error(self, values: np.ndarray) -> float:
-        """The distance from the server's values, relative to them, in the Euclidean norm."""
-        return float(np.linalg.norm(values - self.server) / np.linalg.norm(self.server))
-
-    @property
-    def noise(self) -> float:
-        return self.error(self.server + self.server_noise)
 
 
 def heatmaps(grid: dict[str, list[Outcome]], path: Path) -> None:
@@ -61,7 +43,8 @@ def means(name: str, outcomes: list[Outcome], path: Path) -> None:
         above.set_yticks(places, _names(outcome, shown))
         below.barh(places, server - clients, 0.7, color=RAISES)
         below.set_title("Server minus clients")
-        below.locator_params(axis="x", nbins=4)
+        for axes in (above, below):
+            axes.locator_params(axis="x", nbins=4)
     columns[-1, 0].legend(loc="lower right", frameon=False)
     _save(figure, path)
 
@@ -74,36 +57,40 @@ def divergence(grid: dict[str, list[Outcome]], path: Path) -> None:
             errors = [100 * outcome.error(values) for values in outcome.each]
             axes.bar(range(1, len(errors) + 1), errors, color=GREY, label="one client")
             axes.axhline(100 * outcome.error(outcome.clients), color=LOWERS, label="the contract's mean")
+            # One estimate has twice the variance of the server's mean of two, and the two add.
+            axes.axhline(100 * 3**0.5 * outcome.noise, color=INK, linestyle=":", label="noise alone")
             axes.set(
                 title=f"{name}, {len(errors)} clients: {np.mean(errors):.1f}% on average", xlabel="Client"
             )
             axes.locator_params(axis="x", integer=True)
         panels[0].set_ylabel("% of the server's norm")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     _save(figure, path)
 
 
-def weighting(weighted: Outcome, unweighted: Outcome, path: Path) -> None:
-    figure = Figure((12, 3.8), layout="constrained")
+def weighting(skewed: dict[str, dict[str, Outcome]], path: Path) -> None:
+    figure = Figure((12, 7), layout="constrained")
     figure.suptitle("Adult at 8 sites of unequal size, with skewed labels")
-    sites, errors = figure.subplots(1, 2)
-    order = np.argsort(-unweighted.sizes)
-    distances = [100 * unweighted.error(unweighted.each[site]) for site in order]
-    sites.bar(
-        range(len(order)), distances, color=GREY, tick_label=[f"{size:,}" for size in unweighted.sizes[order]]
-    )
-    sites.set(title="Each site alone", xlabel="Rows at the site", ylabel="Distance from the server, %")
-    shown = _leading(weighted.server)
-    for shift, name, outcome, colour in (
-        (-0.2, "unweighted", unweighted, RAISES),
-        (0.2, "weighted", weighted, LOWERS),
-    ):
-        gaps = np.abs(outcome.server - outcome.clients)[:, shown].mean(axis=0)
-        label = f"{name}: {outcome.error(outcome.clients):.1%} off"
-        errors.barh(np.arange(len(shown)) + shift, gaps, 0.4, color=colour, label=label)
-    errors.set_yticks(range(len(shown)), _names(weighted, shown))
-    errors.set(title="The contract's mean", xlabel="Mean |server - clients|", ylim=(len(shown) - 0.4, -0.6))
-    errors.legend(loc="lower right", frameon=False)
+    for (sites, errors), (split, by_mean) in zip(figure.subplots(2, 2), skewed.items(), strict=True):
+        plain = by_mean["unweighted"]
+        order = np.argsort(-plain.sizes)
+        distances = [100 * plain.error(plain.each[site]) for site in order]
+        sites.bar(range(len(order)), distances, color=GREY, tick_label=[f"{n:,}" for n in plain.sizes[order]])
+        sites.set(
+            title=f"{split}: each site alone", xlabel="Rows at the site", ylabel="% of the server's norm"
+        )
+        shown = _leading(plain.server)
+        for (name, outcome), shift, colour in zip(
+            by_mean.items(), (-0.2, 0.2), (RAISES, LOWERS), strict=True
+        ):
+            gaps = np.abs(outcome.server - outcome.clients)[:, shown].mean(axis=0)
+            label = f"{name}: {outcome.error(outcome.clients):.1%} off"
+            errors.barh(np.arange(len(shown)) + shift, gaps, 0.4, color=colour, label=label)
+        errors.set_yticks(range(len(shown)), _names(plain, shown))
+        errors.set(
+            title="The contract's mean", xlabel="Mean |server - clients|", ylim=(len(shown) - 0.4, -0.6)
+        )
+        errors.legend(loc="lower right", frameon=False)
     _save(figure, path)
 
 

@@ -2,16 +2,18 @@
 
     python examples/federated-shap/study.py --adult FOLDER --covertype FILE --out DIR
 
-Each run's values are kept in DIR, so a second call only redraws the figures.
+Each run's values are kept in DIR, so a second call resumes where the first stopped.
 """
 
 import argparse
+import json
 from pathlib import Path
 
 import figures
 import numpy as np
 import tasks
 import torch
+from outcome import Outcome
 
 from fedseal.explainer.estimate import explain
 from fedseal.node.explaining.explain import explain_federated
@@ -26,23 +28,25 @@ from fedseal.trainer.learner import Learner
 
 CLIENTS = (8, 16, 32)
 PAPER = {"disclosure": "open", "mean": "unweighted"}
-SKEW, SEED = "dirichlet:0.5", 0
+MEANS = {"unweighted": PAPER, "weighted": {}}  # the defaults weight, and mask
+SKEWS = ("dirichlet:0.5", "dirichlet:0.1")
+SEED = 0
 
 
-def federate(task: tasks.Task, clients: int, split: str, **explanations: str) -> figures.Outcome:
+def federate(task: tasks.Task, clients: int, split: str, settings: dict[str, str]) -> Outcome:
     """Trains, then has the same test rows explained by the clients, and by a server with all their rows."""
     rng = np.random.default_rng(SEED)
     records = task.test.take(rng.choice(len(task.test), task.explained_rows, replace=False))
     parts = partition(task.train, clients, split, rng)
     sites = {f"client-{number}": part for number, part in enumerate(parts, 1)}
-    with launch(make_plan(task.config(**explanations), sites, test=task.test, seed=SEED)) as simulation:
+    with launch(make_plan(task.config(**settings), sites, test=task.test, seed=SEED)) as simulation:
         accuracy = watch(simulation)[-1].metrics["accuracy"]
         run, opened = simulation.run, simulation.opened
         number, digest = choose_round(run, "last")
         predictor, asker = Learner(opened.blueprint).predictor(opened.state(digest)), simulation.asker(number)
         result = explain_federated(asker, predictor, task.schema, records)
         each = []
-        if explanations.get("disclosure") == "open":
+        if settings.get("disclosure") == "open":
             by_job = [site_vectors(simulation.link, run, job) for job in asker.jobs]
             each = [np.concatenate([vectors[name] for vectors in by_job])[:, 1:] for name in sites]
 
@@ -53,7 +57,7 @@ def federate(task: tasks.Task, clients: int, split: str, **explanations: str) ->
         explain(subject.model, result.rows, classes, task.train, link=subject.link, rng=rng).values
         for _ in range(2)
     )
-    return figures.Outcome(
+    return Outcome(
         features=np.array(result.features),
         accuracy=np.array(accuracy),
         sizes=np.array([len(part) for part in parts]),
@@ -64,16 +68,13 @@ def federate(task: tasks.Task, clients: int, split: str, **explanations: str) ->
     )
 
 
-def outcome(out: Path, task: tasks.Task, clients: int, split: str, **explanations: str) -> figures.Outcome:
-    name = "-".join([task.name, str(clients), split.partition(":")[0], explanations.get("mean", "weighted")])
+def resumed(out: Path, task: tasks.Task, clients: int, split: str, settings: dict[str, str]) -> Outcome:
+    name = "-".join([task.name, str(clients), split.replace(":", ""), settings.get("mean", "weighted")])
     if not (file := out / f"{name}.npz").exists():
-        np.savez(file, **federate(task, clients, split, **explanations)._asdict())
-    found = figures.Outcome(**np.load(file))
-    print(
-        f"{name}: accuracy {found.accuracy:.1%}, clients' mean {found.error(found.clients):.1%} from the "
-        f"server's, whose noise is {found.noise:.1%}",
-        flush=True,
-    )
+        np.savez(partial := out / "partial.npz", **vars(federate(task, clients, split, settings)))
+        partial.replace(file)
+    found = Outcome(**np.load(file))
+    print(name, json.dumps(found.summary()), flush=True)
     return found
 
 
@@ -88,13 +89,17 @@ def main() -> None:
     torch.set_num_threads(1)
 
     adult = tasks.adult(arguments.adult)
-    figures.weighting(
-        outcome(out, adult, 8, SKEW), outcome(out, adult, 8, SKEW, **PAPER), out / "weighting.png"
-    )
+    skewed = {
+        split: {mean: resumed(out, adult, 8, split, settings) for mean, settings in MEANS.items()}
+        for split in SKEWS
+    }
     grid = {
-        task.name: [outcome(out, task, clients, "iid", **PAPER) for clients in CLIENTS]
+        task.name: [resumed(out, task, clients, "iid", PAPER) for clients in CLIENTS]
         for task in (adult, tasks.covertype(arguments.covertype))
     }
+    results = json.dumps({"iid": grid, "skewed": skewed}, indent=2, default=Outcome.summary)
+    (out / "results.json").write_text(results + "\n")
+    figures.weighting(skewed, out / "weighting.png")
     figures.heatmaps(grid, out / "heatmaps.png")
     figures.divergence(grid, out / "divergence.png")
     for name, outcomes in grid.items():
