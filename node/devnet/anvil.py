@@ -11,8 +11,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
-from http.client import HTTPConnection
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import IO, Self
 
@@ -63,7 +63,10 @@ class Devnet:
             stack.callback(self._stop)
             port = self._await_port(output)
             address = "127.0.0.1" if address == "0.0.0.0" else address
-            silence(address, port)
+            # Its line per request would grow without bound, and `--quiet` would hide the port too.
+            instruct(address, port, "anvil_setLoggingEnabled", False)
+            if self.state:
+                stack.callback(stop_mining, address, port)
             self.url, self.pid = f"http://{address}:{port}", self._process.pid
             self._cleanup = stack.pop_all()
         return self
@@ -144,9 +147,15 @@ def tie_to_this_process() -> Callable[[], None] | None:
     return tie
 
 
-def silence(address: str, port: int) -> None:
-    """Stops Anvil's line per request, which would grow without bound. `--quiet` would hide the port too."""
-    request = {"jsonrpc": "2.0", "id": 1, "method": "anvil_setLoggingEnabled", "params": [False]}
+def stop_mining(address: str, port: int) -> None:
+    """Anvil goes on mining while it writes its last dump, so nodes would act on blocks that get lost."""
+    with suppress(OSError, HTTPException):  # it may have died
+        instruct(address, port, "evm_setIntervalMining", 0)
+        instruct(address, port, "evm_mine")  # which waits for a block that is under way
+
+
+def instruct(address: str, port: int, method: str, *params: object) -> None:
+    request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     with closing(HTTPConnection(address, port, timeout=PATIENCE_SECONDS)) as connection:
         connection.request("POST", "/", json.dumps(request), {"Content-Type": "application/json"})
         connection.getresponse().read()

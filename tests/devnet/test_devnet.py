@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -118,11 +120,31 @@ def test_state_survives_restarts(tmp_path):
             for receipt in receipts:
                 assert_serves(web3, receipt)
             assert web3.eth.get_transaction_count(ADDRESSES[0]) == len(receipts)
-            assert web3.eth.get_block("latest").parentHash == web3.eth.get_block(len(receipts) - 1).hash
+            latest = web3.eth.get_block("latest")
+            assert latest.parentHash == web3.eth.get_block(latest.number - 1).hash
         time.sleep(1)  # a new genesis block would now have another time, and so another hash
     blocks = json.loads((tmp_path / state.GOOD).read_text())["blocks"]
     assert [block["header"]["number"] for block in blocks].count("0x0") == 1
     assert len(first_blocks) == 1
+
+
+@pytest.mark.parametrize("block_time", [None, 0.01])
+def test_a_stop_in_mid_traffic_loses_no_block_that_was_shown(tmp_path, block_time):
+    shown, transfer = [], {"from": ADDRESSES[0], "to": ADDRESSES[1], "gas": 21_000}
+
+    def transact(web3):
+        with suppress(requests.RequestException):
+            while True:
+                web3.eth.send_transaction(transfer)
+                shown.append(web3.eth.get_block("latest"))
+
+    with ThreadPoolExecutor() as pool, Devnet(state=tmp_path, block_time=block_time) as chain:
+        for _ in range(40):  # so that the dump takes a while
+            connect(chain).eth.send_transaction(transfer | {"data": bytes(120_000), "gas": 2_000_000})
+        pool.submit(transact, Web3(HTTPProvider(chain.url, exception_retry_configuration=None)))
+        wait_until(lambda: len(shown) > 3)
+    with Devnet(state=tmp_path) as chain:
+        assert connect(chain).eth.get_block(shown[-1].number).hash == shown[-1].hash
 
 
 def test_state_survives_a_kill_during_a_dump(tmp_path, monkeypatch):
