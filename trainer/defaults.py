@@ -9,6 +9,7 @@ from .data.schema import Schema
 # The settings are sized for one file split among this many sites, as `simulate` splits it.
 _SITES = 4
 _HOLDOUT = TrainingConfig().holdout
+_COLUMNS_AT_FULL_RATE = 80
 
 
 def _template(name: str) -> str:
@@ -33,14 +34,28 @@ def suggest(schema: Schema, rows: int) -> tuple[str, TrainingConfig]:
     # About the penalty of ordinary logistic regression. Two logits share one weight, which halves theirs.
     penalty = 2.0 if schema.outputs <= 2 else 0.7
     batch_size = 32 if site_rows < 2000 else 128 if site_rows < 50_000 else 512
+    epochs = _epochs(site_rows, batch_size, steps=20)
+    # Adam rescales each site's gradient, so the mean of small sites settles away from the pooled optimum.
+    # SGD does not, but on squared error it could diverge.
+    takes_sgd = epochs > 1 and schema.task == "classification"
     return _template("table"), TrainingConfig(
-        epochs=_epochs(site_rows, batch_size, steps=20),
+        epochs=epochs,
         batch_size=batch_size,
-        optimizer="adam",
-        learning_rate=0.02,
+        optimizer="sgd" if takes_sgd else "adam",
+        learning_rate=_sgd_rate(schema) if takes_sgd else 0.02,
         learning_rate_decay=0.9,
-        weight_decay=float(f"{min(penalty / (_SITES * site_rows), 0.1):.2g}"),
+        weight_decay=_two_digits(min(penalty / (_SITES * site_rows), 0.1)),
     )
+
+
+def _sgd_rate(schema: Schema) -> float:
+    """Two logits double each other's step. Many columns, which may all be alike, add theirs up."""
+    rate = 0.05 if schema.outputs == 2 else 0.1
+    return _two_digits(rate * min(1, _COLUMNS_AT_FULL_RATE / math.prod(schema.raw_shape)))
+
+
+def _two_digits(value: float) -> float:
+    return float(f"{value:.2g}")
 
 
 def _epochs(site_rows: float, batch_size: int, steps: int) -> int:
