@@ -62,10 +62,7 @@ def torment(
     """Kills about one node a round, until the run ends. Returns the kills by phase, and memory by round."""
     kills: Counter[str] = Counter()
     memory: dict[int, float] = {}
-    survivor, halfway = (
-        psutil.Process(simulation.processes.pid(SURVIVOR)),
-        simulation.run.settings.rounds // 2,
-    )
+    survivor = psutil.Process(simulation.processes.pid(SURVIVOR))
     block, moved_at, restarted = 0, time.monotonic(), False
     while (run := simulation.link.read().run()).ending is None:
         if ended := simulation.processes.exit_codes():
@@ -75,7 +72,7 @@ def torment(
         if run.latest and run.latest.number not in memory:
             memory[run.latest.number] = survivor.memory_info().rss / 1e6
             print(f"Round {run.latest.number}: {memory[run.latest.number]:.1f} MB", file=sys.stderr)
-        if len(memory) > halfway and not restarted:
+        if max(memory, default=0) > run.settings.rounds // 2 and not restarted:
             restart_chain()
             restarted = True
         # Chances come with blocks, not with time, so that a slow machine gets no more kills than a fast one.
