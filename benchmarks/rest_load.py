@@ -1,6 +1,6 @@
 """How `serve` and `status` hold up, as JSON in benchmarks/results/rest_load.json.
 
-    python -m benchmarks.rest_load [--rounds 1000] [--real-rounds 12]
+    python -m benchmarks.rest_load [--rounds 1000] [--real-rounds 24]
 
 The long run's events are GENERATED: they are folded into an index, which then follows a real, idle devnet.
 The run under event streams is real: the demo's CNN on four sites, with the streams open in every other round.
@@ -227,7 +227,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rounds", type=int, default=1000, help="Generated. A tenth of it is measured too.")
-    parser.add_argument("--real-rounds", type=int, default=12, help="Half of them have streams open.")
+    parser.add_argument("--real-rounds", type=int, default=24, help="Half of them have streams open.")
     parser.add_argument("--out", type=Path, default=RESULTS)
     options = parser.parse_args()
     machine = {

@@ -123,7 +123,8 @@ def _run(
 
     if port is None and (serve or always_serves):
         port = DEFAULT_PORT if serve else 0
-    plan, wishes = make_plan(config, data, **settings), Wishes(out, explain or 0, compare, audit, port)
+    plan = make_plan(config, data, **settings)
+    wishes = Wishes(out, explain or 0, compare, audit, port, lingers=serve)
     threads = max(1, (os.cpu_count() or 1) // len(plan.sites))
     with ExitStack() as stack:
         with redirect_stdout(sys.stderr):  # a print in model.py must not land in the report

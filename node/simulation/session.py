@@ -32,6 +32,8 @@ class Wishes:
     audit: bool = False
     # Where REST and the dashboard listen, if at all. 0 takes any free port.
     port: int | None = None
+    # Whether the user stays after the run, and so could use a second dashboard that holds a key.
+    lingers: bool = False
 
 
 @dataclass
@@ -72,6 +74,8 @@ def simulated(plan: Plan, wishes: Wishes, progress: Progress, threads: int = 1) 
             report.comparison = _compare(simulation)
             report.pictures.append(wishes.out / "comparison.png")
             plot_comparison(report.comparison, report.pictures[-1])
+        if wishes.lingers and wishes.explain:
+            _serve_with_key(stack, simulation, progress)
         yield report
 
 
@@ -107,6 +111,15 @@ def _serve(stack: ExitStack, simulation: Simulation, port: int, progress: Progre
     progress(f"Dashboard: {server.url}")
     progress(f"In a terminal: fedseal status --watch --invite {invite}")
     return server.url
+
+
+def _serve_with_key(stack: ExitStack, simulation: Simulation, progress: Progress) -> None:
+    """Apart from the first server, which so needs no token."""
+    from ..rest.server import serving
+
+    link = simulation.link
+    server = stack.enter_context(serving(link.invite, link.endpoint, "127.0.0.1", 0, simulation.admin))
+    progress(f"As a member sees it, with the explained rows: {server.url}")
 
 
 def _train(simulation: Simulation, out: Path, progress: Progress) -> Report:

@@ -20,7 +20,7 @@ class Standing(View):
     samples: int | None
     required: bool
     present: bool
-    """Checked in, and still awaited."""
+    """Checked in, and still awaited in each of its roles."""
     trainer_points: int
     """Samples times rounds accepted."""
     validator_points: int
@@ -126,7 +126,11 @@ def standing_view(run: state.Run, account: str) -> Standing:
         roles=roles(run, account),
         samples=None if trainer is None else run.roster.samples[trainer],
         required=trainer in positions(run.terms.required_trainers),
-        present=trainer in run.present_trainers or validator in run.present_validators,
+        present=run.seats(account)
+        and all(
+            seat is None or seat in present
+            for seat, present in ((trainer, run.present_trainers), (validator, run.present_validators))
+        ),
         trainer_points=standing.trainer_points,
         validator_points=standing.validator_points,
         earned=str(standing.earned),

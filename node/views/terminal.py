@@ -111,7 +111,7 @@ def _rounds(history: Sequence[Round]) -> Table:
         [
             str(each.round),
             each.outcome or each.phase,
-            f"{len(each.accepted)}/{sum(update.state != 'not-sampled' for update in each.updates)}",
+            "" if each.phase in ("train", "check") else _accepted(each),
             rounded(each.bound),
             "" if each.ended_at is None else str(each.ended_at - each.started_at),
             *(_score(name, each.metrics.get(name)) for name in names),
@@ -120,6 +120,10 @@ def _rounds(history: Sequence[Round]) -> Table:
         for each in history
     ]
     return _table(("round", "outcome", "accepted", "bound", "seconds", *names, "model"), rows)
+
+
+def _accepted(judged: Round) -> str:
+    return f"{len(judged.accepted)}/{sum(update.state != 'not-sampled' for update in judged.updates)}"
 
 
 def _setbacks(history: Sequence[Round]) -> Iterator[Sequence[str]]:

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 from support.commands import Shell
+from support.federations import follow
 from support.watching import (
     KILLED,
     Scripted,
@@ -23,6 +24,7 @@ def finished(tmp_path_factory):
         pass_the_deadline(simulation, 2)
         pass_the_deadline(simulation, 3)
         importance, explanation = explain_last_model(simulation)
+        follow(simulation, lambda run: len(run.rounds[3].scores) == 4)
         simulation.processes.kill()
         yield SimpleNamespace(
             simulation=simulation,

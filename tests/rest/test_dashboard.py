@@ -5,10 +5,12 @@ import re
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.federations import PATIENCE_SECONDS, as_admin
+from support.federations import PATIENCE_SECONDS, as_admin, wait_for
 from support.flaky_proxy import FlakyProxy
+from support.models import HEAD, model_code
 from support.watching import (
     COLUMNS,
     FAULTY,
@@ -29,6 +31,20 @@ from fedseal.node.site.keystore import Identity
 CHROMIUM = shutil.which("chromium")
 VIEWS = ("Overview", "Rounds", "Members", "Explanations")
 PHONE = {"width": 360, "height": 740}
+
+IMAGE_RUN = """
+[schema]
+kind = "image"
+channels = 1
+height = 14
+width = 14
+classes = ["0", "1"]
+"""
+REDNESS_BY_HALF = """canvas => [0, 1].map(half => {
+    const { width, height } = canvas;
+    const { data } = canvas.getContext("2d").getImageData(0, (half * height) / 2, width, height / 2);
+    return data.reduce((sum, level, at) => sum + level * [1, 0, -1, 0][at % 4], 0);
+})"""
 
 pytestmark = pytest.mark.skipif(
     CHROMIUM is None and "CI" not in os.environ, reason="needs Chromium: apt-get install chromium"
@@ -168,3 +184,26 @@ def test_hostile_names_an_outage_and_an_empty_federation(devnet, tmp_path):
             page.goto(other.server.url)
             expect(page.locator("#empty")).to_contain_text("No run yet")
         expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
+
+
+def test_a_simulation_s_images_are_painted_where_the_evidence_is(shell, tmp_path):
+    """Only the top half of an image tells its class."""
+    labels, images = np.arange(320) % 2, np.zeros((320, 14, 14), np.uint8)
+    images[labels == 1, :6] = 255
+    np.savez(tmp_path / "images.npz", x=images, y=labels)
+    (tmp_path / "model.py").write_text(model_code("nn.Flatten()", HEAD))
+    (tmp_path / "run.toml").write_text(IMAGE_RUN)
+    options = "--trainers 3 --rounds 1 --seed 0 --explain 2 --serve --port 0"
+    job = shell.fork(tmp_path, "simulate", "run.toml", "images.npz", *options.split())
+    job.wait_to_say("until Ctrl-C")
+    public, private = re.findall(r"http://\S+", job.output)[:2]
+
+    with browsing(public + "#explanations") as page:
+        expect(page.locator("#jobs")).to_contain_text("Names, rows and images are not public")
+        expect(page.locator("#images")).to_be_hidden()
+        page.goto(private)
+        visit(page, "Explanations")
+        expect(page.locator("#images canvas")).to_have_count(2)
+        overlay = page.locator("#images canvas").first
+        wait_for(lambda: overlay.evaluate(REDNESS_BY_HALF)[0] > 0)
+        assert overlay.evaluate(REDNESS_BY_HALF)[1] == 0

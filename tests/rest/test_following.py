@@ -36,6 +36,15 @@ def test_status_has_the_deadline_and_who_is_awaited(scripted, tmp_path):
     assert 2000 < status["seconds_left"] <= 2602
 
 
+def test_a_site_that_validates_but_no_longer_trains_is_absent(scripted, tmp_path):
+    scripted.submit(0)
+    scripted.close_round_late()
+    with served(scripted.invite, tmp_path) as client:
+        status = read(client, "/v1/status")
+    assert (status["state"], status["awaited"]) == ("waiting", [FORMULA, ESCAPES, "west"])
+    assert [member["state"] for member in status["members"]] == ["ready", "absent", "absent", "absent"]
+
+
 def test_a_stream_resumes_without_a_gap_or_a_repeat_even_on_a_new_server(scripted, tmp_path):
     with served(scripted.invite, tmp_path) as client, event_stream(client) as stream:
         scripted.submit(0)

@@ -19,7 +19,7 @@ from support.watching import FAULTY, FORMULA, HONEST, KILLED, MARKUP, read, serv
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 FUZZING = settings(
-    max_examples=20,
+    max_examples=50,
     deadline=None,
     derandomize=True,
     database=None,

@@ -35,6 +35,9 @@ export const name = (text) => element("bdi", {}, text);
 
 export const muted = (...children) => element("p.muted", {}, children);
 
+/** The server's sentences put commands in backticks. */
+export const prose = (text) => text.split(/`(fedseal [^`]+)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
+
 export const hash = (text) => element("code", { title: text }, `${text.slice(0, 10)}…${text.slice(-4)}`);
 
 /** `columns` maps each heading to a function of the row. A heading that ends in # is a column of numbers. */
@@ -62,8 +65,9 @@ export function select(label, options, chosen, onChange) {
 const STATES = {
   good: { accepted: "✓", updated: "✓", voted: "✓", checked: "✓", ready: "✓", done: "✓", live: "●" },
   bad: { refused: "✕", void: "✕", failed: "✕", offline: "✕", "chain down": "✕" },
-  warning: { late: "!", absent: "!", declined: "–", suspended: "⊘", locked: "!" },
-  busy: { submitted: "↑", awaited: "…", train: "…", check: "…", open: "…", collect: "…", unmask: "…" },
+  warning: { late: "!", absent: "!", declined: "–", suspended: "⊘", locked: "!", paused: "II", waiting: "!" },
+  busy: { submitted: "↑", train: "…", check: "…", open: "…", collect: "…", unmask: "…" },
+  pending: { awaited: "…" },
   quiet: { "not-sampled": "·", "cut-short": "■", stopped: "■", reading: "·" },
 };
 

@@ -24,6 +24,10 @@ export const clock = orDash((seconds) => {
   return hours ? `${hours}:${padded}` : padded;
 });
 
+export const duration = orDash((seconds) =>
+  seconds < 120 ? `${seconds} s` : seconds < 7200 ? `${plain(seconds / 60)} min` : `${plain(seconds / 3600)} h`,
+);
+
 export const METRICS = {
   accuracy: { title: "Accuracy", format: percent },
   auc: { title: "AUC", format: number },

@@ -1,7 +1,7 @@
 // Keeps the page in step with the server. Each view is a function of what was read and what the user chose.
 
 import { Refusal, get, listen, takeToken } from "./api.js";
-import { badge, byId, element, hash, muted, select, show } from "./dom.js";
+import { badge, byId, element, hash, muted, prose, select, show } from "./dom.js";
 import { explanations } from "./explanations.js";
 import { whole } from "./format.js";
 import { members } from "./members.js";
@@ -52,7 +52,7 @@ async function readAndDraw() {
 function drawEmpty(view, status, federation) {
   reveal(view, "empty");
   show("run-choice");
-  show("empty", element("h2", {}, "No run yet"), element("p", {}, status.summary), muted(`Members so far: ${federation.members}.`));
+  show("empty", element("h2", {}, "No run yet"), element("p", {}, prose(status.summary)), muted(`Members so far: ${federation.members}.`));
 }
 
 function reveal(view, section) {
@@ -69,7 +69,7 @@ function diagnose(error) {
 function drawConnection(error) {
   const [state, title, advice] = error ? diagnose(error) : ["live"];
   show("connection", badge(state));
-  show("alert", error && element("p.notice", {}, element("strong", {}, title), " ", advice));
+  show("alert", error && element("p.notice", {}, element("strong", {}, title), " ", prose(advice)));
 }
 
 async function follow() {

@@ -2,7 +2,7 @@
 
 import { lines } from "./charts.js";
 import { badge, element, facts, hash, name, show, table } from "./dom.js";
-import { clock, coins, number, whole } from "./format.js";
+import { coins, duration, number, whole } from "./format.js";
 
 export function members({ run, rounds }) {
   show("standings", standings(run));
@@ -32,7 +32,7 @@ export function members({ run, rounds }) {
       "Validators to open a sum": run.threshold,
       "Fewest updates in a sum": run.min_contributors,
       "Trainers in a round": run.sample_size,
-      "Time to train": clock(run.train_seconds),
+      "Time to train": duration(run.train_seconds),
     }),
   );
 }

@@ -1,12 +1,12 @@
 // Is the round on time, who is missing, and is the model improving?
 
 import { lines } from "./charts.js";
-import { badge, byId, element, name, show } from "./dom.js";
-import { METRICS, bytes, clock, leadingMetric, percent, whole } from "./format.js";
+import { badge, byId, element, name, prose, show } from "./dom.js";
+import { METRICS, bytes, clock, duration, leadingMetric, percent, whole } from "./format.js";
 import { grid } from "./grid.js";
 
 const PHASES = ["train", "check", "open"];
-const HEADLINES = { waiting: "Waiting", paused: "Paused", completed: "Completed", stopped: "Stopped", "no-statistics": "Ended" };
+const HEADLINES = { completed: "Completed", stopped: "Stopped", "no-statistics": "Ended" };
 
 let deadline = null;
 
@@ -15,7 +15,7 @@ export function overview(picture) {
   deadline = status.seconds_left === null ? null : performance.now() + 1000 * status.seconds_left;
   show("now", headline(run, status), phases(status), element("div.countdown", { id: "countdown", role: "timer" }));
   tick();
-  show("summary", status.summary);
+  show("summary", prose(status.summary));
   show("member-states", status.members.map(memberState));
   show("figures", figures(run, rounds));
 
@@ -28,14 +28,15 @@ export function overview(picture) {
 }
 
 function headline(run, status) {
-  const state = HEADLINES[run.ending ?? status.state] ?? (run.paused ? "Running, then pausing" : "Running");
+  const state = HEADLINES[run.ending] ?? (run.paused ? "Running, then pausing" : "Running");
   const title =
     status.round === null
       ? "Not started"
       : status.round === 0
         ? "Scaling statistics"
         : [`Round ${status.round}`, element("span.muted", {}, ` of ${status.rounds}`)];
-  return element("div", {}, element("p.eyebrow", {}, state), element("h2", {}, title));
+  const isHeld = ["waiting", "paused"].includes(status.state);
+  return element("div", {}, element("p.eyebrow", {}, isHeld ? badge(status.state) : state), element("h2", {}, title));
 }
 
 function phases(status) {
@@ -68,7 +69,7 @@ function figures(run, rounds) {
   return [
     figure(METRICS[metric].title, METRICS[metric].format(run.metrics[metric]), "on the sites' held-out rows"),
     figure("Accepted", percent(asked ? count("accepted") / asked : null), `${whole(count("rejected"))} refused, ${whole(count("absent"))} absent`),
-    figure("A round takes", clock(seconds[seconds.length >> 1]), `the median of ${ended.length}`),
+    figure("A round takes", duration(seconds[seconds.length >> 1]), `the median of ${ended.length}`),
     figure("An update is", bytes(run.update_bytes), "encrypted, with its key shares"),
   ];
 }

@@ -36,7 +36,7 @@ function roundTable(run, newestFirst, chosen, choose) {
     {
       Round: button,
       Outcome: (round) => badge(round.outcome ?? round.phase),
-      "Accepted#": (round) => `${round.accepted.length} of ${round.updates.filter(({ state }) => state !== "not-sampled").length}`,
+      "Accepted#": accepted,
       [`${METRICS[metric].title}#`]: (round) => METRICS[metric].format(round.metrics[metric]),
       "Loss#": (round) => number(round.metrics.loss),
       "Seconds#": (round) => whole(total(round, "seconds")),
@@ -46,6 +46,11 @@ function roundTable(run, newestFirst, chosen, choose) {
     },
     newestFirst,
   );
+}
+
+function accepted({ phase, accepted, updates }) {
+  const asked = updates.filter(({ state }) => state !== "not-sampled");
+  return ["train", "check"].includes(phase) ? "–" : `${accepted.length} of ${asked.length}`;
 }
 
 function detail(run, round) {
@@ -76,7 +81,7 @@ function detail(run, round) {
       "Checked by": names(round.checkers),
       "Voted by": names(round.voters),
     }),
-    facts({ "Model hash": round.model ? element("code", {}, round.model) : "No new model" }),
+    facts({ "Model hash": round.model ? element("code", {}, round.model) : round.outcome ? "No new model" : "Not yet" }),
     scrolling("Updates", table(updates, round.updates)),
     element("h3", {}, `Transactions (${round.transactions.length})`),
     scrolling("Transactions", table(transactions, round.transactions)),
