@@ -9,6 +9,7 @@ The load runs in a fresh process. Memory is the rise of its peak resident size, 
 import argparse
 import gzip
 import itertools
+import json
 import multiprocessing
 import resource
 import sys
@@ -23,6 +24,8 @@ import numpy as np
 from fedseal.trainer.data.draft import draft_schema
 from fedseal.trainer.data.load import load
 from fedseal.trainer.data.schema import Schema
+
+RESULTS = Path(__file__).with_name("results")
 
 
 def synthetic_lines(rows: int) -> Iterator[str]:
@@ -57,15 +60,18 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def measure(path: Path, schema: Schema) -> str:
+def measure(path: Path, schema: Schema) -> dict[str, float]:
     before, cpu, wall = peak_bytes(), time.process_time(), time.perf_counter()
     records = load(path, schema)
     cpu, wall, rise = time.process_time() - cpu, time.perf_counter() - wall, peak_bytes() - before
     size = path.stat().st_size
-    return (
-        f"load: {len(records):,} rows, {size / 1e6:.0f} MB, {cpu:.1f} s CPU, {wall:.1f} s wall, "
-        f"peak memory +{rise / 1e6:.0f} MB ({rise / size:.2f} times the file)"
-    )
+    return {
+        "rows": len(records),
+        "file_bytes": size,
+        "load_cpu_seconds": round(cpu, 2),
+        "load_wall_seconds": round(wall, 2),
+        "memory_over_file": round(rise / size, 2),
+    }
 
 
 def main() -> None:
@@ -86,8 +92,11 @@ def main() -> None:
                 file.writelines(synthetic_lines(options.rows))
         start = time.process_time()
         schema = draft_schema(path, options.target).schema
-        print(f"draft: {time.process_time() - start:.1f} s CPU")
-        print(fresh.submit(measure, path, schema).result())
+        result = {"version": 1, "draft_cpu_seconds": round(time.process_time() - start, 2)}
+        text = json.dumps(result | fresh.submit(measure, path, schema).result(), indent=2)
+    print(text)
+    if not options.repeat:
+        (RESULTS / "load_table.json").write_text(text + "\n")
 
 
 if __name__ == "__main__":
