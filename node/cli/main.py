@@ -1,5 +1,6 @@
 """The command table. A command's module imports what is heavy only once it runs, so that help is instant."""
 
+import os
 import signal
 import sys
 from importlib import import_module
@@ -87,7 +88,9 @@ def main() -> None:
         error.show()
         sys.exit(error.exit_code)
     except click.Abort:
-        sys.exit(INTERRUPTED)
+        # All is cleaned up by now. An interrupt can leave a lock held, on which a finalizer would then hang.
+        sys.stdout.flush()
+        os._exit(INTERRUPTED)
     except (NodeError, ContractError, ExplainerError, SecaggError, TrainerError) as error:
         progress(f"Error: {error}")
         sys.exit(exit_code(error))

@@ -18,6 +18,7 @@ from typing import IO, Self
 
 from ..errors import ChainError, ConfigError, NodeError, StateError
 from .binary import anvil_path
+from .interrupts import interrupts_deferred
 from .state import GOOD, keeping_state, state_arguments
 
 # How deep a reorg or a read at an older block can go, never past a restart. Logs and calldata stay.
@@ -52,15 +53,17 @@ class Devnet:
         with ExitStack() as stack:
             locks = [stack.enter_context(keeping_state(self.state))] if self.state else []
             output = stack.enter_context(tempfile.TemporaryFile("a+b"))
-            self._process = subprocess.Popen(
-                self._command(address),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=locks,
-                preexec_fn=tie_to_this_process(),
-            )
-            stack.callback(self._stop)
+            command = self._command(address)
+            with interrupts_deferred():
+                self._process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=locks,
+                    preexec_fn=tie_to_this_process(),
+                )
+                stack.callback(self._stop)
             port = self._await_port(output)
             address = "127.0.0.1" if address == "0.0.0.0" else address
             # Its line per request would grow without bound, and `--quiet` would hide the port too.

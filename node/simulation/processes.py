@@ -13,6 +13,7 @@ import torch
 
 from ..daemon import Daemon
 from ..devnet.anvil import tie_to_this_process
+from ..devnet.interrupts import interrupts_deferred
 from ..errors import NodeError
 from ..logs import start_logging
 
@@ -27,8 +28,9 @@ class Processes:
         process = multiprocessing.get_context("fork").Process(
             target=_serve, args=arguments, name=name, daemon=True
         )
-        process.start()
-        self._by_name[name] = process
+        with interrupts_deferred():
+            process.start()
+            self._by_name[name] = process
 
     def pid(self, name: str) -> int | None:
         return self._by_name[name].pid

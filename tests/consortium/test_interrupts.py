@@ -1,11 +1,13 @@
 """However `demo` or `simulate` is ended, its chain and its nodes end with it."""
 
+import itertools
 import os
 import signal
 import sys
 
 import psutil
 import pytest
+from support import commands
 from support.federations import wait_for
 
 
@@ -37,3 +39,21 @@ def test_no_process_is_left_behind(consortium, command, ending):
     assert job.finish() == (-ending if ending is signal.SIGKILL else 130), job.output
     wait_for(lambda: all(map(is_gone, children)), lambda: repr(children))
     assert "Traceback" not in job.output
+
+
+@pytest.mark.parametrize("child", [1, 2], ids=["the chain", "a node"])
+def test_an_interrupt_in_the_middle_of_a_fork_is_not_lost(consortium, monkeypatch, child):
+    forks, real = itertools.count(1), commands.main
+
+    def interrupt():
+        if next(forks) == child:
+            signal.raise_signal(signal.SIGTERM)
+
+    def main():
+        os.register_at_fork(after_in_parent=interrupt)
+        real()
+
+    monkeypatch.setattr(commands, "main", main)
+    consortium.write_run("user", [], [], rounds=1)
+    job = consortium.start("user", "simulate", "run.toml", "patients.csv")
+    assert job.finish() == 130, job.output
