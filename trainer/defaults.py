@@ -9,6 +9,7 @@ from .data.schema import Schema
 # The settings are sized for one file split among this many sites, as `simulate` splits it.
 _SITES = 4
 _HOLDOUT = TrainingConfig().holdout
+_SMALL_SITE_ROWS = 600
 _COLUMNS_AT_FULL_RATE = 80
 
 
@@ -34,12 +35,11 @@ def suggest(schema: Schema, rows: int) -> tuple[str, TrainingConfig]:
     # About the penalty of ordinary logistic regression. Two logits share one weight, which halves theirs.
     penalty = 2.0 if schema.outputs <= 2 else 0.7
     batch_size = 32 if site_rows < 2000 else 128 if site_rows < 50_000 else 512
-    epochs = _epochs(site_rows, batch_size, steps=20)
     # Adam rescales each site's gradient, so the mean of small sites settles away from the pooled optimum.
     # SGD does not, but on squared error it could diverge.
-    takes_sgd = epochs > 1 and schema.task == "classification"
+    takes_sgd = site_rows <= _SMALL_SITE_ROWS and schema.task == "classification"
     return _template("table"), TrainingConfig(
-        epochs=epochs,
+        epochs=_epochs(site_rows, batch_size, steps=20),
         batch_size=batch_size,
         optimizer="sgd" if takes_sgd else "adam",
         learning_rate=_sgd_rate(schema) if takes_sgd else 0.02,
