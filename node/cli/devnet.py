@@ -1,6 +1,5 @@
 """`fedseal devnet`: the chain alone."""
 
-import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import click
 
 from ..devnet.anvil import Devnet
 from ..errors import ChainError
+from ..interrupts import interrupt_once
 
 
 @click.command(context_settings={"show_default": True})
@@ -51,7 +51,7 @@ def devnet(host: str, port: int, state: Path, block_time: float | None) -> None:
     Example:
       fedseal devnet --port 8545 --block-time 2
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_once()
     with suppress(KeyboardInterrupt), Devnet(port, host, state, block_time) as chain:
         click.echo(f"Devnet at {chain.url}, kept in {state}. Ctrl-C stops it.")
         code = chain.wait()

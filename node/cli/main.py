@@ -1,7 +1,6 @@
 """The command table. A command's module imports what is heavy only once it runs, so that help is instant."""
 
 import os
-import signal
 import sys
 from importlib import import_module
 
@@ -12,6 +11,7 @@ from ...explainer.errors import ExplainerError
 from ...secagg.errors import SecaggError
 from ...trainer.errors import TrainerError
 from ..errors import ConfigError, NodeError, StateError
+from ..interrupts import interrupt_until_exit
 from .output import progress
 
 INTERRUPTED = 130
@@ -81,7 +81,7 @@ def fedseal() -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_until_exit()
     try:
         sys.exit(fedseal(prog_name="fedseal", standalone_mode=False))
     except click.ClickException as error:

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import IO, Self
 
 from ..errors import ChainError, ConfigError, NodeError, StateError
+from ..interrupts import interrupts_deferred
 from .binary import anvil_path
-from .interrupts import interrupts_deferred
 from .state import GOOD, keeping_state, state_arguments
 
 # How deep a reorg or a read at an older block can go, never past a restart. Logs and calldata stay.

@@ -13,8 +13,8 @@ import torch
 
 from ..daemon import Daemon
 from ..devnet.anvil import tie_to_this_process
-from ..devnet.interrupts import interrupts_deferred
 from ..errors import NodeError
+from ..interrupts import interrupts_deferred
 from ..logs import start_logging
 
 

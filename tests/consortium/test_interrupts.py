@@ -4,11 +4,16 @@ import itertools
 import os
 import signal
 import sys
+import time
+from contextlib import suppress
 
 import psutil
 import pytest
 from support import commands
-from support.federations import wait_for
+from support.federations import NEVER, wait_for
+
+from fedseal.node import interrupts
+from fedseal.node.daemon import Daemon
 
 
 def is_gone(process):
@@ -57,3 +62,15 @@ def test_an_interrupt_in_the_middle_of_a_fork_is_not_lost(consortium, monkeypatc
     consortium.write_run("user", [], [], rounds=1)
     job = consortium.start("user", "simulate", "run.toml", "patients.csv")
     assert job.finish() == 130, job.output
+
+
+def test_an_interrupt_that_a_library_swallows_comes_again(devnet, consortium, monkeypatch):
+    def swallow_one(_):
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+        time.sleep(NEVER)
+
+    consortium.deploy(devnet.url)
+    monkeypatch.setattr(interrupts, "REPEAT_SECONDS", 1)
+    monkeypatch.setattr(Daemon, "run", swallow_one)
+    assert consortium.run("admin", "node").endswith("Stopped\n")
