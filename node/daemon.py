@@ -2,6 +2,8 @@
 
 import threading
 
+from threadpoolctl import ThreadpoolController
+
 from ..contracts.decoding import signatures
 from ..contracts.types import Phase
 from .chain.doorbell import Doorbell
@@ -34,6 +36,8 @@ class Daemon:
 
     def run(self) -> None:
         """Returns only by raising. The caller holds the journal's lock."""
+        # numpy's BLAS threads spin after each of a sketch's small products, which can double a round's CPU.
+        ThreadpoolController().select(threading_layer="pthreads").limit(limits=1)
         self._listen(as_validator=False)
         while True:
             self._wake.clear()
