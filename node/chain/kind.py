@@ -30,13 +30,14 @@ def mines_on_demand(rpc: Rpc) -> bool:
 def nudge_anvil(rpc: Rpc, last_head: int | None) -> int:
     """Mine what Anvil has left in its pool since `last_head`, and return the head.
 
-    It mines once for each arrival, so whatever overflows that block waits until another comes.
+    It mines once for each arrival, so whatever overflows that block waits until another comes. And one
+    that it holds back as queued is sent anew only after some blocks, which an idle chain would never make.
     """
     head = rpc.head()
     if head != last_head:
         return head
     # A gateway in front of Anvil may refuse these methods.
     on_demand, pool = rpc.outcomes([("anvil_getAutomine",), ("txpool_status",)])
-    if on_demand is True and isinstance(pool, dict) and int(pool["pending"], 16):
+    if on_demand is True and isinstance(pool, dict) and int(pool["pending"], 16) + int(pool["queued"], 16):
         rpc.outcomes([("evm_mine",)])
     return rpc.head()

@@ -219,6 +219,21 @@ def test_what_overflows_an_automined_block_is_still_mined(echo):
     assert len({receipt.block for receipt in receipts}) >= 3
 
 
+def test_what_anvil_holds_back_for_a_nonce_that_has_passed_is_still_mined(echo, background):
+    def pass_the_nonce_behind_the_pools_back(call):
+        if call["method"] == "eth_getTransactionCount" and not proxy.counts["eth_sendRawTransaction"]:
+            return {"result": "0x1"}
+        if call["method"] == "eth_getTransactionReceipt" and proxy.counts[call["method"]] == 1:
+            echo.rpc.request("anvil_setNonce", echo.sender.address, "0x1")
+            assert echo.rpc.request("txpool_status")["queued"] == "0x1"
+
+    with FlakyProxy(echo.url, throttle=0, drop=0) as proxy:
+        proxy.intercept = pass_the_nonce_behind_the_pools_back
+        future = background(Sender(connect(proxy.url), DEV_KEYS[0]).send, *echo.say(1))
+        assert future.result(60)[0].succeeded
+    assert echo.heard() == [1]
+
+
 def test_a_restart_of_the_chain_in_mid_wait(tmp_path, background, hurry):
     with Devnet(state=tmp_path) as chain:
         echo = Echo(chain.url)
