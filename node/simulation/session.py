@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 from ...contracts.types import Ending
@@ -56,6 +57,8 @@ def simulated(plan: Plan, wishes: Wishes, progress: Progress, threads: int = 1) 
     for note in plan.notes:
         progress(note)
     progress(f"Starting a chain and {len(roster.trainers)} sites, of which {len(roster.validators)} validate")
+    if wishes.port is not None:  # loaded later, it would keep the clock from seeing round 1 start
+        import_module("..rest.server", __package__)
     with launch(plan, threads=threads) as simulation, ExitStack() as stack:
         dashboard = None if wishes.port is None else _serve(stack, simulation, wishes.port, progress)
         report = _train(simulation, wishes.out, progress)

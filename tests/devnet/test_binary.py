@@ -60,6 +60,13 @@ def test_a_failed_download_names_the_remedy(tarball):
         binary.anvil_path()
 
 
+def test_a_machine_without_node_gets_one_instruction(tarball, monkeypatch):
+    monkeypatch.delenv("npm_config_registry")
+    monkeypatch.delenv("NPM_CONFIG_REGISTRY", raising=False)
+    with pytest.raises(ChainError, match=r"no working npm.*Install Foundry"):
+        binary.anvil_path()
+
+
 def test_pins_the_build_that_the_tests_run_on():
     lock = json.loads((Path(__file__).parents[2] / "contracts/package-lock.json").read_text())
     for build, integrity in binary.INTEGRITY.items():
