@@ -41,9 +41,8 @@ def time_steps(layout: Layout, validators: int) -> dict[str, float]:
     box_keys = [sealing.box_public(secret) for secret in secrets]
     update, _ = clip(np.random.default_rng(0).standard_normal(layout.length, np.float32), BOUND, layout)
 
-    ciphertext, key = timed("encrypt", lambda: scheme.encrypt(update, 1.0, BOUND))
-    data = timed("pack", lambda: pack(ciphertext, key, binding, box_keys, threshold))
-    _, share = timed("unpack", lambda: unpack(data, layout, binding, validators, 0, secrets[0]))
+    data = timed("encrypt", lambda: pack(*scheme.encrypt(update, 1.0, BOUND), binding, box_keys, threshold))
+    ciphertext, share = timed("unpack", lambda: unpack(data, layout, binding, validators, 0, secrets[0]))
     for suffix, direction in (("", None), ("_with_direction", update)):
         sketcher = timed(f"sketch_setup{suffix}", lambda d=direction: Sketcher(scheme, os.urandom(32), d))
         timed(f"sketch{suffix}", lambda s=sketcher: s.share(ciphertext, share))

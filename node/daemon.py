@@ -36,8 +36,7 @@ class Daemon:
 
     def run(self) -> None:
         """Returns only by raising. The caller holds the journal's lock."""
-        # numpy's BLAS threads spin after each of a sketch's small products, which can double a round's CPU.
-        ThreadpoolController().select(threading_layer="pthreads").limit(limits=1)
+        _tune_for_sketches()
         self._listen(as_validator=False)
         while True:
             self._wake.clear()
@@ -93,3 +92,10 @@ class Daemon:
             self._doorbells[as_validator] = Doorbell(
                 self.link.endpoint, self.link.contracts.emitters, topics, self._wake
             )
+
+
+def _tune_for_sketches() -> None:
+    # numpy's BLAS threads spin after each small product, which can double a round's CPU.
+    ThreadpoolController().select(threading_layer="pthreads").limit(limits=1)
+    # Once glibc has freed a block this large, it reuses smaller ones without asking the kernel each time.
+    bytes(16 << 20)

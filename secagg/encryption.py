@@ -8,6 +8,7 @@
 """
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -66,8 +67,8 @@ class Scheme:
         """a_j. Expanding it takes microseconds, so it is never stored."""
         return uniform(expand(self.seed, b"public", index), DEGREE, MODULUS).view(np.int64)
 
-    def encrypt(self, update: Vector, weight: float, bound: float) -> tuple[Ciphertext, Key]:
-        """Encrypt weight * update, rounded to the grid, under a new key.
+    def encrypt(self, update: Vector, weight: float, bound: float) -> tuple[Iterator[Words], Key]:
+        """Encrypt weight * update, rounded to the grid, under a new key. Chunks are made as they are read.
 
         This doesn't clip. An oversized update is encrypted, with values past 16C held at 16C, and its
         sketch gives it away.
@@ -75,17 +76,8 @@ class Scheme:
         check_update(update, self.layout)
         if not 0 < weight <= 1:
             raise SecaggError(f"A weight lies in (0, 1], and this one is {weight}.")
-        padded, steps_per_unit = pad(update, self.layout), weight / grid_step(bound)
         key = uniform(os.urandom, DEGREE, MODULUS).view(np.int64)
-        ciphertext = np.empty((self.layout.chunks, DEGREE), dtype=np.int64)
-        with scratch_file() as scratch:
-            cipher = ThrowawayCipher(scratch)
-            for index in range(self.layout.chunks):
-                public = self.public(index)
-                steps = np.rint(chunk_of(padded, index, self.layout) * steps_per_unit)
-                c0, c1 = cipher.encrypt(steps.clip(-_SATURATION, _SATURATION) * slot_signs(public))
-                ciphertext[index] = reduce(c0 + product(c1, cipher.key) - product(public, key))
-        return ciphertext, key
+        return self._chunks(pad(update, self.layout), weight / grid_step(bound), key), key
 
     def open(
         self, total: CiphertextSum, key_sum: Key, total_weight: float, bound: float
@@ -108,6 +100,15 @@ class Scheme:
                 # Rounding removes the noise. Adding zero removes its last trace, the sign of a zero.
                 mean[:, index] = (steps * slot_signs(public) + 0.0) * step / total_weight
         return mean.reshape(-1)[: self.layout.length]
+
+    def _chunks(self, padded: Vector, steps_per_unit: float, key: Key) -> Iterator[Words]:
+        with scratch_file() as scratch:
+            cipher = ThrowawayCipher(scratch)
+            for index in range(self.layout.chunks):
+                public = self.public(index)
+                steps = np.rint(chunk_of(padded, index, self.layout) * steps_per_unit)
+                c0, c1 = cipher.encrypt(steps.clip(-_SATURATION, _SATURATION) * slot_signs(public))
+                yield reduce(c0 + product(c1, cipher.key) - product(public, key))
 
     def _plaintext(self, total: CiphertextSum, key_sum: Key, index: int) -> Words:
         return inverse_ntt(reduce(total.chunk(index) + product(self.public(index), key_sum)))

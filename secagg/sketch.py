@@ -9,7 +9,7 @@ That is linear in the key s, so a share of the key gives a share of the row. Wit
 because g and c each keep half of the energy, and encoding keeps 2 / DEGREE of it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,9 @@ from .shamir import to_contract_words
 _BLOCK = 32
 """Chunks folded at once. 32 words of 48 bits add up within float64's 53, so BLAS is exact in any order."""
 
+_SPAN = 512 * _BLOCK
+"""Chunks whose folds add up within int64."""
+
 _INVERSE_DEGREE = pow(DEGREE, -1, MODULUS)
 
 
@@ -38,7 +41,7 @@ class Sketcher:
         self._multipliers = ternary(expand(seed, b"multipliers"), SKETCH_ROWS, self._chunks)
         self._rows = _dual(ternary(expand(seed, b"rows"), SKETCH_ROWS, DEGREE))
         self._probe = None if direction is None else _dual(probe_of(direction, scheme))
-        self._key_rows = self._project(scheme.public)
+        self._key_rows = [reduce(row) for row in self._project(scheme.public)]
 
     def share(self, ciphertext: Ciphertext, key_share: Key) -> bytes:
         """This validator's share of each row, and then of the direction's, as the contract reads them."""
@@ -48,21 +51,25 @@ class Sketcher:
         sums = [int(row.sum()) + dot(key_row, key_share) for row, key_row in rows]
         return to_contract_words(np.array([total * _INVERSE_DEGREE % MODULUS for total in sums]))
 
-    def _project(self, chunk_at: Callable[[int], Words]) -> list[Words]:
-        """For each row, the ring element g_r(1/X) * sum_j c_rj * chunk_j. Then the probe's, if any.
+    def _project(self, chunk_at: Callable[[int], Words]) -> Iterator[Words]:
+        """For each row, g_r(1/X) * sum_j c_rj * chunk_j, unreduced. Then the probe's, if any.
 
         Products go one ring element at a time, which keeps their temporaries in the cache.
         """
-        folded = [np.zeros(DEGREE, dtype=np.int64)] * SKETCH_ROWS
+        folded, exact = np.zeros((SKETCH_ROWS, DEGREE), dtype=np.int64), np.empty((SKETCH_ROWS, DEGREE))
         probed = np.zeros(DEGREE, dtype=np.int64)
         for start in range(0, self._chunks, _BLOCK):
+            if start and start % _SPAN == 0:
+                folded = reduce(folded)
             chunks = [chunk_at(index) for index in range(start, min(start + _BLOCK, self._chunks))]
-            exact = self._multipliers[:, start : start + _BLOCK] @ np.array(chunks, dtype=np.float64)
-            folded = [reduce(old + new.astype(np.int64)) for old, new in zip(folded, exact, strict=True)]
+            multipliers = self._multipliers[:, start : start + _BLOCK].astype(np.float64)
+            np.matmul(multipliers, np.array(chunks, dtype=np.float64), out=exact)
+            np.add(folded, exact, out=folded, dtype=np.int64, casting="unsafe")
             if self._probe is not None:
                 probed = reduce(sum(map(product, self._probe[start:], chunks), start=probed))
-        projected = [reduce(product(row, total)) for row, total in zip(self._rows, folded, strict=True)]
-        return projected if self._probe is None else [*projected, probed]
+        yield from map(product, self._rows, map(reduce, folded))
+        if self._probe is not None:
+            yield probed
 
 
 def _dual(polynomials: NDArray[np.signedinteger]) -> Words:

@@ -1,7 +1,8 @@
 """A trainer's one message of a round: a header, the ciphertext, and a sealed key share for each validator."""
 
 import hashlib
-from collections.abc import Sequence
+import io
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from . import shamir
@@ -9,7 +10,7 @@ from .encryption import Ciphertext, Key
 from .errors import SecaggError
 from .layout import KEY_BYTES, SUBMISSION_HEADER, Layout, ciphertext_size, submission_size
 from .parameters import DEGREE, MODULUS
-from .ring import words_from_bytes, words_to_bytes
+from .ring import Words, words_from_bytes, words_to_bytes
 from .sealing import seal, sealed_size, unseal
 
 
@@ -30,16 +31,20 @@ class Binding:
 
 
 def pack(
-    ciphertext: Ciphertext, key: Key, binding: Binding, validator_box_keys: Sequence[bytes], threshold: int
+    ciphertext: Iterable[Words],
+    key: Key,
+    binding: Binding,
+    validator_box_keys: Sequence[bytes],
+    threshold: int,
 ) -> bytes:
-    body = words_to_bytes(ciphertext)
-    subject = _subject(body)
+    message = io.BytesIO()  # unlike a join, it never holds a large update twice
+    message.write(SUBMISSION_HEADER)
+    message.writelines(map(words_to_bytes, ciphertext))
+    subject = _subject(message.getbuffer()[len(SUBMISSION_HEADER) :])
     shares = shamir.split(key, len(validator_box_keys), threshold, MODULUS)
-    sealed = [
-        seal(words_to_bytes(share), box_key, binding.context(subject, index))
-        for index, (share, box_key) in enumerate(zip(shares, validator_box_keys, strict=True))
-    ]
-    return b"".join([SUBMISSION_HEADER, body, *sealed])
+    for index, (share, box_key) in enumerate(zip(shares, validator_box_keys, strict=True)):
+        message.write(seal(words_to_bytes(share), box_key, binding.context(subject, index)))
+    return message.getvalue()
 
 
 def unpack(

@@ -17,6 +17,7 @@ from .errors import TrainerError
 _MAGIC = b"FSGS"
 _VERSION = 1
 _HEADER = struct.Struct("<4sHHQQ")  # magic, version, and the counts of moments, weights and statistics
+_BLOCK = 8192  # weights stepped at once, so that the float64 temporaries stay small
 _MOMENT_COUNTS = {"fedavg": 0, "fedprox": 0, "fedavgm": 1, "fedadam": 2}
 
 Kind = Literal["parameter", "buffer", "variance"]
@@ -75,7 +76,7 @@ class GlobalState:
 
     def to_bytes(self) -> bytes:
         header = _HEADER.pack(_MAGIC, _VERSION, len(self.moments), len(self.weights), len(self.statistics))
-        vectors = (np.asarray(vector, "<f4").tobytes() for vector in (self.weights, *self.moments))
+        vectors = (np.ascontiguousarray(vector, "<f4").data for vector in (self.weights, *self.moments))
         return b"".join((header, np.asarray(self.statistics, "<f8").tobytes(), *vectors))
 
     @classmethod
@@ -104,15 +105,19 @@ def advance(
     if len(state.moments) != _MOMENT_COUNTS[training.algorithm]:
         raise TrainerError(f"The global model was not made for {training.algorithm}. Start a new run.")
 
-    update = np.asarray(mean_update, np.float64)
-    is_parameter = layout.mask("parameter")
-    step, moments = _server_step(np.where(is_parameter, update, 0.0), state.moments, training)
-    # Buffers are measurements, not gradients: momentum would carry them past every site's value.
-    weights = state.weights + np.where(is_parameter, step, update)
-    weights[layout.mask("variance") & (weights < 0)] = 0.0
-    return GlobalState(
-        weights.astype(np.float32), state.statistics, tuple(moment.astype(np.float32) for moment in moments)
-    )
+    is_parameter, is_variance = layout.mask("parameter"), layout.mask("variance")
+    weights, *moments = (np.empty(layout.length, np.float32) for _ in range(1 + len(state.moments)))
+    for start in range(0, layout.length, _BLOCK):
+        span = slice(start, start + _BLOCK)
+        update = np.asarray(mean_update[span], np.float64)
+        previous = tuple(moment[span] for moment in state.moments)
+        step, following = _server_step(np.where(is_parameter[span], update, 0.0), previous, training)
+        # Buffers are measurements, not gradients: momentum would carry them past every site's value.
+        moved = state.weights[span] + np.where(is_parameter[span], step, update)
+        weights[span] = np.where(is_variance[span] & (moved < 0), 0.0, moved)
+        for moment, values in zip(moments, following, strict=True):
+            moment[span] = values
+    return GlobalState(weights, state.statistics, tuple(moments))
 
 
 def _server_step(

@@ -6,6 +6,7 @@ Three sites go through all four stages in this process. A mask's cost grows with
 three is Flower's best case.
 """
 
+import copy
 import json
 import logging
 import sys
@@ -51,6 +52,7 @@ class DirectGrid:
 
     def deliver(self, message):
         vars(message.metadata)["_message_id"] = "benchmark"
+        message = copy.deepcopy(message)  # the sites' messages share their content, and the mod consumes it
         start = time.process_time()
         reply = message_to_proto(self.app(message, self.contexts[message.metadata.dst_node_id]))
         self.seconds += time.process_time() - start

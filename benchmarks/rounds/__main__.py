@@ -54,7 +54,9 @@ def run_part(part: Callable[[bool], dict], path: Path, rehearsal: bool) -> None:
     start = Reading.take()
     result = part(rehearsal)
     finish = Reading.take()
-    seconds, others = finish.clock - start.clock, finish.cores_used_by_others(start)
+    # A run's own reading is the better one: the processes that its end kills count as others' afterwards.
+    by_run = [run["cores_used_by_others"] for run in result.get("runs", ()) if "cores_used_by_others" in run]
+    seconds, others = finish.clock - start.clock, max(by_run, default=finish.cores_used_by_others(start))
     text = json.dumps({"machine": describe(), "seconds": seconds, "cores_used_by_others": others, **result})
     rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.4g}"))
     path.write_text(json.dumps(rounded, indent=1) + "\n")

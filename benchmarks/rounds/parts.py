@@ -42,7 +42,7 @@ def encryption(rehearsal: bool) -> dict:
     return {
         "parameters": parameters,
         "fedseal": {
-            "cpu_seconds": ours["cpu_seconds"]["encrypt"] + ours["cpu_seconds"]["pack"],
+            "cpu_seconds": ours["cpu_seconds"]["encrypt"],
             "bytes_per_parameter": ours["bytes_per_parameter"],
             "steps": ours["cpu_seconds"],
         },

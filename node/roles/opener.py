@@ -68,6 +68,9 @@ class Opener:
             return Duty(step, partial(self.seat.publish, model, partial(calls.finalize, number)))
         return None
 
+    def forget(self) -> None:
+        self._opening = None
+
     def key_share(self, run: Run, current: Round) -> Key:
         """This validator's share of the summed keys. Two sums with different trainers would reveal an update
         by subtraction, so a round gets one, and the approved minimums hold whatever the chain says."""
@@ -101,8 +104,10 @@ class Opener:
         """An update that can't be fetched raises, and is tried again: it is no reason to void the round."""
         opened, current = self.seat.opened, opening.round
         if (mean := self._decrypt(run, opening, posted)) is not None:
+            opening.total = None
             state = opened.next_state(current, mean)
-            opening.total, opening.model = None, wrap_state(opened.run_key, state)
+            del mean  # each of these is as large as the model
+            opening.model = wrap_state(opened.run_key, state)
             opening.digest = digest_of(opening.model)
             opened.remember(opening.digest, state)
         opening.shares_tried = len(posted)
@@ -111,10 +116,11 @@ class Opener:
         opened, current = self.seat.opened, opening.round
         scheme = opened.scheme(current.number)
         if opening.total is None:
-            total = CiphertextSum(scheme.layout)
+            total, validators = CiphertextSum(scheme.layout), len(self.seat.box_keys)
             for trainer in current.summed:
-                payload = self.validator.payload(run, current, trainer)
-                total.add(ciphertext_of(payload, scheme.layout, len(self.seat.box_keys)))
+                total.add(
+                    ciphertext_of(self.validator.payload(run, current, trainer), scheme.layout, validators)
+                )
             opening.total = total
 
         # The checkers' shares go first: the contract has seen them agree.

@@ -32,6 +32,7 @@ class Validator:
             return self._before_the_first_round(run, now)
         match run.phase:
             case Phase.TRAIN:
+                self.opener.forget()
                 return self._while_training(run, current, now)
             case Phase.CHECK:
                 return self._while_checking(run, current, now)

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 from support import contract_vectors
+from support.ciphertexts import encrypted
 from support.dealing import TERMS, deal, sketch_rows
 
 from fedseal.contracts import judgment
@@ -38,7 +39,7 @@ def test_reads_a_real_ciphertext_and_refuses_one_altered_word():
     scheme, bound = Scheme(b"run", Layout(20_000)), 3.0
     update = np.random.default_rng(1).standard_normal(20_000).astype(np.float32)
     update *= 2 / np.linalg.norm(update)
-    ciphertext, key = scheme.encrypt(update, 0.25, bound)
+    ciphertext, key = encrypted(scheme, update, 0.25, bound)
     sketcher, key_shares = Sketcher(scheme, b"challenge", -update), shamir.split(key, 3, 2, SKETCH_MODULUS)
 
     def finding():

@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from support import rounds
+from support.ciphertexts import encrypted
 from support.rounds import KnownTrainer, playing, position
 
 from fedseal.node.link import transact
@@ -39,7 +40,9 @@ class Tampering(KnownTrainer):
 
     def encrypt(self, update, current):
         scheme = self.seat.opened.scheme(current.number)
-        return self.packed(*self.tampered(*scheme.encrypt(update, self._weight, current.norm_bound)), current)
+        return self.packed(
+            *self.tampered(*encrypted(scheme, update, self._weight, current.norm_bound)), current
+        )
 
     def tampered(self, ciphertext, key):
         return ciphertext, key

@@ -2,6 +2,7 @@
 
 import numpy as np
 from support import rounds
+from support.ciphertexts import encrypted
 from support.rounds import KnownTrainer, playing
 
 from fedseal.contracts.types import VOID, Outcome, Phase
@@ -15,7 +16,7 @@ SITES = ["a", "accomplice", "c", "garbage"]
 
 class Garbage(KnownTrainer):
     def encrypt(self, update, current):
-        ciphertext, key = self.seat.opened.scheme(current.number).encrypt(update, 1.0, current.norm_bound)
+        ciphertext, key = encrypted(self.seat.opened.scheme(current.number), update, 1.0, current.norm_bound)
         binding = self.seat.binding(current.number, self.position)
         return pack(ciphertext, np.roll(key, 1), binding, self.seat.box_keys, 2)
 

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import tenseal.sealapi as seal
+from support.ciphertexts import encrypted
 
 from fedseal.secagg import seal_bridge
 from fedseal.secagg.encoding import chunk_of, slot_signs
@@ -22,7 +23,7 @@ SMALL = Scheme(b"run", Layout(5000))
 def encrypted_sum(scheme, updates, weights, bound):
     total, key_sum = CiphertextSum(scheme.layout), 0
     for update, weight in zip(updates, weights, strict=True):
-        ciphertext, key = scheme.encrypt(update, weight, bound)
+        ciphertext, key = encrypted(scheme, update, weight, bound)
         total.add(ciphertext)
         key_sum = (key_sum + key) % MODULUS
     return total, key_sum
@@ -68,7 +69,7 @@ def test_a_zero_update_opens_to_positive_zeros():
 
 def test_seals_own_decryptor_opens_a_ciphertext_under_its_one_time_key(update_of):
     update = update_of(5000, 1.0)
-    ciphertext, key = SMALL.encrypt(update, 1.0, 1.0)
+    ciphertext, key = encrypted(SMALL, update, 1.0, 1.0)
     context, frame = seal_bridge.context(), seal_bridge._frame
     description = np.array([*context.first_parms_id(), DEGREE], "<u8").tobytes() + np.float64(1).tobytes()
     secret_key, plaintext = seal.SecretKey(), seal.Plaintext()
@@ -120,7 +121,7 @@ def test_an_oversized_update_encrypts_and_stays_shut(factor, update_of):
 
 
 def test_an_all_zero_ciphertext_is_no_error(update_of):
-    total, (_, key) = CiphertextSum(SMALL.layout), SMALL.encrypt(update_of(5000, 1), 1.0, 1.0)
+    total, (_, key) = CiphertextSum(SMALL.layout), encrypted(SMALL, update_of(5000, 1), 1.0, 1.0)
     assert SMALL.open(total, key, 1.0, 1.0) is None
     assert not SMALL.open(total, np.zeros(DEGREE, np.int64), 1.0, 1.0).any()
 
@@ -130,7 +131,7 @@ def test_a_diverged_update_is_refused(value, update_of):
     update = update_of(5000, 1)
     update[-1] = value
     with pytest.raises(SecaggError, match="learning rate"):
-        SMALL.encrypt(update, 1.0, 1.0)
+        encrypted(SMALL, update, 1.0, 1.0)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +140,7 @@ def test_a_diverged_update_is_refused(value, update_of):
 )
 def test_a_wrong_length_weight_or_bound_is_refused(length, weight, bound):
     with pytest.raises(SecaggError):
-        SMALL.encrypt(np.zeros(length), weight, bound)
+        encrypted(SMALL, np.zeros(length), weight, bound)
 
 
 def test_a_sum_refuses_another_size_and_too_many_updates():
@@ -166,7 +167,7 @@ def test_forks_draw_their_own_keys_and_noise():
     results = fork.SimpleQueue()
 
     def draw():
-        ciphertext, key = SMALL.encrypt(np.zeros(5000), 1.0, 1.0)
+        ciphertext, key = encrypted(SMALL, np.zeros(5000), 1.0, 1.0)
         results.put((key[0], reduce(ciphertext[0] + product(SMALL.public(0), key))[0]))
 
     draw()

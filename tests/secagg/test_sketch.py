@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from support.ciphertexts import encrypted
 
 from fedseal.contracts import judgment
 from fedseal.secagg import shamir
@@ -54,7 +55,9 @@ def encoded(vector, scheme):
     )
 
 
-def test_rows_are_exactly_the_plaintexts_projections(rng):
+@pytest.mark.parametrize("span", [32, 64])
+def test_rows_are_exactly_the_plaintexts_projections(rng, monkeypatch, span):
+    monkeypatch.setattr("fedseal.secagg.sketch._SPAN", span)
     plaintext, key = rng.integers(-(2**30), 2**30, (35, DEGREE)), rng.integers(MODULUS, size=DEGREE)
     ciphertext = reduce(ntt(plaintext) - product(np.array([CNN.public(j) for j in range(35)]), key))
     direction = rng.standard_normal(LENGTH)
@@ -79,7 +82,7 @@ def test_folding_is_exact_at_the_largest_words():
 def test_the_formulas_read_the_norm_and_the_cosine(length, update_of):
     scheme, direction = Scheme(b"run", Layout(length)), update_of(length, 1.0)
     update = update_of(length, 2.0) - 1.5 * direction
-    ciphertext, key = scheme.encrypt(update, 0.5, 3.0)
+    ciphertext, key = encrypted(scheme, update, 0.5, 3.0)
     readings = [rows_of(Sketcher(scheme, bytes([seed]), direction), ciphertext, key) for seed in range(12)]
     cosine = update @ direction / np.linalg.norm(update)
     assert np.mean([norm_of(rows, 3.0) for rows in readings]) == pytest.approx(0.5 * 2.5, rel=0.07)
@@ -89,7 +92,7 @@ def test_the_formulas_read_the_norm_and_the_cosine(length, update_of):
 def test_a_small_update_reads_as_its_padded_norm(update_of):
     scheme = Scheme(b"run", Layout(50))
     sketcher, update = Sketcher(scheme, b"challenge"), update_of(50, 0.1)
-    readings = [norm_of(rows_of(sketcher, *scheme.encrypt(update, 1.0, 1.0)), 1.0) for _ in range(20)]
+    readings = [norm_of(rows_of(sketcher, *encrypted(scheme, update, 1.0, 1.0)), 1.0) for _ in range(20)]
     assert np.mean(readings) == pytest.approx(0.8, rel=0.25)
 
 
@@ -104,12 +107,12 @@ def test_alike_neighbours_do_not_widen_the_reading():
 
 @pytest.mark.parametrize("factor", [20, 1000, 1e30])
 def test_a_scaled_update_reads_large(factor, sketcher, update_of):
-    assert norm_of(rows_of(sketcher, *CNN.encrypt(update_of(LENGTH, factor), 1.0, 1.0)), 1.0) > 10
+    assert norm_of(rows_of(sketcher, *encrypted(CNN, update_of(LENGTH, factor), 1.0, 1.0)), 1.0) > 10
 
 
 @pytest.mark.parametrize("fault", ["random words", "all zero", "one word", "wrong key", "two halves"])
 def test_garbage_reads_huge(fault, sketcher, update_of, rng):
-    ciphertext, key = CNN.encrypt(update_of(LENGTH, 1.0), 1.0, 1.0)
+    ciphertext, key = encrypted(CNN, update_of(LENGTH, 1.0), 1.0, 1.0)
     assert norm_of(rows_of(sketcher, ciphertext, key), 1.0) < 1.5
     match fault:
         case "random words":
@@ -128,7 +131,7 @@ def test_garbage_reads_huge(fault, sketcher, update_of, rng):
 
 
 def test_a_badly_dealt_key_share_shows_as_no_common_polynomial(sketcher, update_of):
-    ciphertext, key = CNN.encrypt(update_of(LENGTH, 1.0), 1.0, 1.0)
+    ciphertext, key = encrypted(CNN, update_of(LENGTH, 1.0), 1.0, 1.0)
     shares = shamir.split(key, 3, 2, MODULUS)
     shares[1][5] //= 2
     assert open_shares(sketcher, ciphertext, shares) is None
@@ -149,7 +152,7 @@ def test_a_sketch_shows_two_percent_of_a_tiny_updates_energy(update_of):
     best_guess = np.linalg.pinv(matrix)[:40]
 
     updates = [update_of(40, 0.1) for _ in range(100)]
-    shares = (sketcher.share(*scheme.encrypt(update, 1.0, 1.0)) for update in updates)
+    shares = (sketcher.share(*encrypted(scheme, update, 1.0, 1.0)) for update in updates)
     rows = [(np.frombuffer(share, ">i8") + MODULUS // 2) % MODULUS - MODULUS // 2 for share in shares]
     guesses = np.array(rows) @ best_guess.T
     assert 0.005 < np.square(guesses).sum() / np.square(updates).sum() < 0.02
@@ -172,4 +175,6 @@ def test_the_probe_has_its_norm_points_the_way_and_ignores_last_bits(length, ali
 def test_a_direction_that_points_nowhere_scores_zero(value, update_of):
     scheme, direction = Scheme(b"run", Layout(5000)), np.zeros(5000)
     direction[7] = value
-    assert rows_of(Sketcher(scheme, b"", direction), *scheme.encrypt(update_of(5000, 1), 1.0, 1.0))[64] == 0
+    assert (
+        rows_of(Sketcher(scheme, b"", direction), *encrypted(scheme, update_of(5000, 1), 1.0, 1.0))[64] == 0
+    )

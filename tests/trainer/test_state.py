@@ -38,7 +38,8 @@ def follow_one_weight(algorithm, updates):
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_advance_equals_scalar_arithmetic_bit_for_bit_and_keeps_its_size(algorithm):
+def test_advance_equals_scalar_arithmetic_bit_for_bit_and_keeps_its_size(algorithm, monkeypatch):
+    monkeypatch.setattr("fedseal.trainer.state._BLOCK", 7)
     state, training = first_state(algorithm)
     size = len(state.to_bytes())
     updates = np.random.default_rng(0).normal(0, 0.1, (6, LAYOUT.length)).astype(np.float32)
