@@ -8,9 +8,10 @@
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,12 +45,14 @@ class CiphertextSum:
         self._unreduced = np.zeros((layout.chunks, DEGREE), dtype=np.int64)
         self._count = 0
 
-    def add(self, ciphertext: Ciphertext) -> None:
-        if ciphertext.shape != self._unreduced.shape:
-            raise SecaggError("The ciphertext was made for a model of another size.")
+    def add(self, ciphertext: Iterable[Words]) -> None:
+        """After an error the sum is spoilt."""
         if self._count == MAX_TRAINERS:
             raise SecaggError(f"A sum holds at most {MAX_TRAINERS} updates. Sample fewer trainers a round.")
-        self._unreduced += ciphertext
+        for total, chunk in zip_longest(self._unreduced, ciphertext):
+            if total is None or chunk is None:
+                raise SecaggError("The ciphertext was made for a model of another size.")
+            total += chunk
         self._count += 1
 
     def chunk(self, index: int) -> Words:

@@ -2,14 +2,14 @@
 
 import hashlib
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from . import shamir
 from .encryption import Ciphertext, Key
 from .errors import SecaggError
 from .layout import KEY_BYTES, SUBMISSION_HEADER, Layout, ciphertext_size, submission_size
-from .parameters import DEGREE, MODULUS
+from .parameters import DEGREE, MODULUS, WORD_BYTES
 from .ring import Words, words_from_bytes, words_to_bytes
 from .sealing import seal, sealed_size, unseal
 
@@ -54,12 +54,15 @@ def unpack(
     body, sealed_shares = _split(data, layout, validators)
     sealed = sealed_share(sealed_shares, KEY_BYTES, index)
     share = unseal(sealed, box_secret, binding.context(_subject(body), index))
-    return _ciphertext(body, layout), words_from_bytes(share, DEGREE)
+    ciphertext = words_from_bytes(body, layout.chunks * DEGREE).reshape(layout.chunks, DEGREE)
+    return ciphertext, words_from_bytes(share, DEGREE)
 
 
-def ciphertext_of(data: bytes, layout: Layout, validators: int) -> Ciphertext:
+def chunks_of(data: bytes, layout: Layout, validators: int) -> Iterator[Words]:
+    """The ciphertext, a chunk at a time."""
     body, _ = _split(data, layout, validators)
-    return _ciphertext(body, layout)
+    size = DEGREE * WORD_BYTES
+    return (words_from_bytes(body[start : start + size], DEGREE) for start in range(0, len(body), size))
 
 
 def after_header(data: bytes, header: bytes, size: int) -> memoryview:
@@ -81,10 +84,6 @@ def sealed_share(sealed_shares: memoryview, share_size: int, index: int) -> byte
 def _split(data: bytes, layout: Layout, validators: int) -> tuple[memoryview, memoryview]:
     rest = after_header(data, SUBMISSION_HEADER, submission_size(layout, validators))
     return rest[: ciphertext_size(layout)], rest[ciphertext_size(layout) :]
-
-
-def _ciphertext(body: memoryview, layout: Layout) -> Ciphertext:
-    return words_from_bytes(body, layout.chunks * DEGREE).reshape(layout.chunks, DEGREE)
 
 
 def _subject(body: bytes | memoryview) -> bytes:

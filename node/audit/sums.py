@@ -13,7 +13,7 @@ from ...secagg.encryption import CiphertextSum, Key, Scheme
 from ...secagg.errors import SecaggError
 from ...secagg.parameters import MODULUS, SKETCH_ROWS
 from ...secagg.sketch import Sketcher
-from ...secagg.submission import ciphertext_of
+from ...secagg.submission import chunks_of
 from ..ledger.state import Round, Run
 from ..payloads.digest import digest_of
 from ..payloads.store import PayloadMissing
@@ -92,7 +92,7 @@ def _add_updates(fetch: Fetch, scheme: Scheme, run: Run, ended: Round) -> Cipher
     for trainer in sorted(ended.summed):
         payload = fetch(ended.submitted[trainer], run.upload_size(ended.number))
         try:
-            total.add(ciphertext_of(payload, scheme.layout, len(run.roster.validators)))
+            total.add(chunks_of(payload, scheme.layout, len(run.roster.validators)))
         except SecaggError:
             return None
     return total

@@ -12,7 +12,7 @@ from ...contracts.types import NO_DIGEST, VOID, Phase, positions
 from ...secagg.encryption import CiphertextSum, Key
 from ...secagg.errors import SecaggError
 from ...secagg.key_sums import add_shares, open_sum
-from ...secagg.submission import ciphertext_of
+from ...secagg.submission import chunks_of
 from ..ledger.state import Round, Run
 from ..payloads.digest import digest_of
 from ..payloads.store import PayloadMissing
@@ -118,9 +118,7 @@ class Opener:
         if opening.total is None:
             total, validators = CiphertextSum(scheme.layout), len(self.seat.box_keys)
             for trainer in current.summed:
-                total.add(
-                    ciphertext_of(self.validator.payload(run, current, trainer), scheme.layout, validators)
-                )
+                total.add(chunks_of(self.validator.payload(run, current, trainer), scheme.layout, validators))
             opening.total = total
 
         # The checkers' shares go first: the contract has seen them agree.

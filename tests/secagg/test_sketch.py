@@ -137,7 +137,7 @@ def test_a_badly_dealt_key_share_shows_as_no_common_polynomial(sketcher, update_
     assert open_shares(sketcher, ciphertext, shares) is None
 
 
-def test_a_ciphertext_of_another_size_is_refused(sketcher):
+def test_a_chunks_of_another_size_is_refused(sketcher):
     with pytest.raises(SecaggError, match="another size"):
         sketcher.share(np.zeros((2, DEGREE), np.int64), np.zeros(DEGREE, np.int64))
 

@@ -10,7 +10,7 @@ from fedseal.secagg.key_sums import SHARE_SIZE, share_from_bytes, share_to_bytes
 from fedseal.secagg.layout import Layout, ciphertext_size, submission_size
 from fedseal.secagg.parameters import DEGREE, MODULUS
 from fedseal.secagg.sealing import sealed_size
-from fedseal.secagg.submission import ciphertext_of, pack, unpack
+from fedseal.secagg.submission import chunks_of, pack, unpack
 
 LAYOUT = Layout(100)
 CIPHERTEXT = np.random.default_rng(0).integers(MODULUS, size=(2, DEGREE))
@@ -26,7 +26,7 @@ def message(binding, box_keys):
 
 def test_validators_and_auditors_read_the_ciphertext(message, binding, box_secrets):
     assert len(message) == submission_size(LAYOUT, 5)
-    assert np.array_equal(ciphertext_of(message, LAYOUT, 5), CIPHERTEXT)
+    assert np.array_equal(list(chunks_of(message, LAYOUT, 5)), CIPHERTEXT)
     assert np.array_equal(unpack(message, LAYOUT, binding, 5, 4, box_secrets[4])[0], CIPHERTEXT)
 
 
@@ -54,7 +54,7 @@ def test_words_past_the_modulus_are_refused_even_when_properly_sealed(binding, b
     with pytest.raises(SecaggError, match="modulus"):
         unpack(data, LAYOUT, binding, 5, 0, box_secrets[0])
     with pytest.raises(SecaggError, match="modulus"):
-        ciphertext_of(data, LAYOUT, 5)
+        list(chunks_of(data, LAYOUT, 5))
 
 
 @fuzz
