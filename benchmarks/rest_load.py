@@ -21,6 +21,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection
+from itertools import islice
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -48,6 +49,7 @@ async def empty(): return {}
 uvicorn.run(app, port=int(sys.argv[1]), log_level="error", access_log=False,
             proxy_headers=False, server_header=False)
 """
+ROUNDS_IN_A_ROW = 4
 
 
 @contextmanager
@@ -208,12 +210,12 @@ def measure_streams(folder: Path, count: int) -> dict[str, object]:
         # Rounds that ended while the server started were not timed, and the first is slow with warming up.
         warm = len(simulation.link.read().run().rounds)
         next(ended for ended, _ in rounds if ended.number >= warm)
-        for kind in list(seconds) * (count // 2):
-            before, started = cpu_seconds(process), time.monotonic()
+        for kind in list(seconds) * (count // 2 // ROUNDS_IN_A_ROW):
             with open_streams(port) if kind == "with_streams" else ExitStack():
-                next(rounds)
-                seconds[kind].append(time.monotonic() - started)
-            cpu[kind].append(cpu_seconds(process) - before)
+                next(rounds)  # in this one the streams were opened or closed
+                before = cpu_seconds(process)
+                seconds[kind] += [took for _, took in islice(rounds, ROUNDS_IN_A_ROW)]
+                cpu[kind].append((cpu_seconds(process) - before) / ROUNDS_IN_A_ROW)
     return {
         "streams": STREAMS,
         "round_seconds": seconds,
@@ -227,7 +229,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--rounds", type=int, default=1000, help="Generated. A tenth of it is measured too.")
-    parser.add_argument("--real-rounds", type=int, default=24, help="Half of them have streams open.")
+    parser.add_argument("--real-rounds", type=int, default=48, help="Half of them have streams open.")
     parser.add_argument("--out", type=Path, default=RESULTS)
     options = parser.parse_args()
     machine = {

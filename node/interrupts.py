@@ -1,6 +1,7 @@
 """Keeps Ctrl-C and SIGTERM from getting lost."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,13 @@ def interrupt_until_exit() -> None:
         signal.alarm(REPEAT_SECONDS)
         raise KeyboardInterrupt
 
+    def report(swallowed: "sys.UnraisableHookArgs") -> None:
+        if swallowed.exc_type is KeyboardInterrupt:
+            signal.alarm(1)
+        else:
+            sys.__unraisablehook__(swallowed)
+
+    sys.unraisablehook = report
     signal.signal(signal.SIGTERM, interrupt)
     signal.signal(signal.SIGALRM, interrupt)
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as it is for a script's background job

@@ -74,3 +74,18 @@ def test_an_interrupt_that_a_library_swallows_comes_again(devnet, consortium, mo
     monkeypatch.setattr(interrupts, "REPEAT_SECONDS", 1)
     monkeypatch.setattr(Daemon, "run", swallow_one)
     assert consortium.run("admin", "node").endswith("Stopped\n")
+
+
+def test_an_interrupt_in_a_finalizer_comes_again_with_no_traceback(devnet, consortium, monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    def drop_one(_):
+        Interrupted()
+        time.sleep(NEVER)
+
+    consortium.deploy(devnet.url)
+    monkeypatch.setattr(Daemon, "run", drop_one)
+    output = consortium.run("admin", "node")
+    assert output.endswith("Stopped\n") and "Traceback" not in output
