@@ -18,7 +18,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from fedseal.contracts.types import Verdict
 from fedseal.node.config.run import RunConfig
 from fedseal.node.ledger.state import Run
 from fedseal.node.roles.trainer import training_seed
@@ -146,11 +145,10 @@ def plan_of(case: Case, images: Records, folder: Path) -> Plan:
 
 def rounds_of(run: Run, name: str, accepted: bool) -> list[int]:
     position = [run.members[account].name for account in run.roster.trainers].index(name)
-    verdicts = {number: each.findings.get(position) for number, each in run.rounds.items()}
     return [
         number
-        for number, finding in verdicts.items()
-        if number > 0 and (finding is not None and finding.verdict is Verdict.ACCEPTED) == accepted
+        for number, each in run.rounds.items()
+        if number > 0 and (position in each.accepted) == accepted
     ]
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from typing import Any
 
-from ...contracts.types import NO_DIGEST, Phase, Verdict
+from ...contracts.types import NO_DIGEST, Phase
 from ..errors import AuditError
 from ..ledger.state import Job, Round, Run
 
@@ -109,18 +109,14 @@ class Report:
 
 
 def describe_round(run: Run, current: Round) -> RoundResult:
-    verdicts = {trainer: finding.verdict for trainer, finding in current.findings.items()}
-    refused = {trainer: verdict.label for trainer, verdict in verdicts.items() if verdict != Verdict.ACCEPTED}
     absent = dict.fromkeys(current.unanswered if current.closed_at else (), "absent")
-    reasons = refused | absent | dict.fromkeys(current.declined, "declined")
+    reasons = current.refusals | absent | dict.fromkeys(current.declined, "declined")
     unfinished = "stopped" if current.phase is Phase.ENDED else "in progress"
     return RoundResult(
         round=current.number,
         outcome=unfinished if current.outcome is None else current.outcome.label,
-        accepted=run.trainer_names(verdicts.keys() - refused.keys()),
-        left_out=dict(
-            zip(run.trainer_names(reasons), map(reasons.__getitem__, sorted(reasons)), strict=True)
-        ),
+        accepted=run.trainer_names(current.accepted),
+        left_out=run.by_trainer_name(reasons),
         bound=current.norm_bound,
         model=current.model.hex() if current.model else None,
     )

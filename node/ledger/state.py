@@ -1,6 +1,6 @@
 """All that the chain says about a federation. Trainers and validators are named by roster position."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from ...contracts.types import (
     Settings,
     Stage,
     Terms,
+    Verdict,
     positions,
 )
 from ..errors import ConfigError
@@ -85,6 +86,15 @@ class Round:
     def unanswered(self) -> frozenset[int]:
         """While training, those still awaited. Afterwards, the absentees."""
         return self.sampled - self.submitted.keys() - self.declined
+
+    @property
+    def accepted(self) -> frozenset[int]:
+        return frozenset(each for each, found in self.findings.items() if found.verdict is Verdict.ACCEPTED)
+
+    @property
+    def refusals(self) -> dict[int, str]:
+        """The verdict's name, for each trainer whose update was judged and not accepted."""
+        return {each: self.findings[each].verdict.label for each in self.findings.keys() - self.accepted}
 
 
 @dataclass
@@ -182,6 +192,9 @@ class Run:
 
     def trainer_names(self, trainers: Iterable[int]) -> list[str]:
         return [self.members[self.roster.trainers[position]].name for position in sorted(trainers)]
+
+    def by_trainer_name(self, texts: Mapping[int, str]) -> dict[str, str]:
+        return dict(zip(self.trainer_names(texts), (texts[each] for each in sorted(texts)), strict=True))
 
     def validator_names(self, validators: Iterable[int]) -> list[str]:
         return [self.members[self.roster.validators[position]].name for position in sorted(validators)]

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
-from ...contracts.types import Phase, Verdict, positions
+from ...contracts.types import Phase, positions
 from ...trainer.learner import Learner
 from ...trainer.scores import Scores
 from ..chain.doorbell import Doorbell
@@ -101,19 +101,15 @@ def _require_progress(simulation: Simulation, run: Run) -> None:
 
 
 def _describe(run: Run, ended: Round, seconds: float, scores: Scores) -> RoundReport:
-    verdicts = {trainer: finding.verdict for trainer, finding in ended.findings.items()}
-    rejected = {
-        trainer: verdict.label for trainer, verdict in verdicts.items() if verdict is not Verdict.ACCEPTED
-    }
-    reasons = rejected | dict.fromkeys(ended.unanswered, "absent") | dict.fromkeys(ended.declined, "declined")
+    silences = dict.fromkeys(ended.unanswered, "absent") | dict.fromkeys(ended.declined, "declined")
     return RoundReport(
         round=ended.number,
         seconds=round(seconds, 3),
         outcome="stopped" if ended.outcome is None else ended.outcome.label,
-        accepted=run.trainer_names(verdicts.keys() - rejected.keys()),
-        rejected=run.trainer_names(rejected),
-        absent=run.trainer_names(ended.unanswered | ended.declined),
-        reasons={run.trainer_names([trainer])[0]: reason for trainer, reason in sorted(reasons.items())},
+        accepted=run.trainer_names(ended.accepted),
+        rejected=run.trainer_names(ended.refusals),
+        absent=run.trainer_names(silences),
+        reasons=run.by_trainer_name(ended.refusals | silences),
         upload_bytes=run.upload_size(ended.number) if ended.submitted else 0,
         metrics={name: value for name in METRICS if (value := getattr(scores, name)) is not None},
     )
