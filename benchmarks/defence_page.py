@@ -4,12 +4,13 @@ python -m benchmarks.defence_page
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from . import sketch_odds
 from .rounds.machine import ROOT
 from .rounds.report import MARKED
+from .rounds.tables import table
 
 PAGE, RESULTS = ROOT / "docs/defence.md", ROOT / "benchmarks/results/defence.json"
 Results = dict[str, dict[str, Any]]
@@ -38,7 +39,7 @@ def honest(results: Results) -> str:
         "400/dirichlet:0.5/honest": "400 parameters",
     }
     rows = [[title, *_accuracies(results[name]), _refused(results[name])] for name, title in cases.items()]
-    return _table(["Run", "fedseal", "Plain FedAvg", "Honest updates refused"], rows)
+    return table(["Run", "fedseal", "Plain FedAvg", "Honest updates refused"], rows)
 
 
 def odds(_: Results) -> str:
@@ -53,7 +54,7 @@ def odds(_: Results) -> str:
     for name, row in shapes.items():
         within, *beyond = (sketch_odds.chance_to_pass(row, factor) for factor in (1, 2, 3, 20))
         rows.append([name, *(f"{each:.1e}" if each > 1e-12 else "< 1e-12" for each in (1 - within, *beyond))])
-    return _table(["Update", "Refused at the bound", "Passes at 2 times", "At 3 times", "At 20 times"], rows)
+    return table(["Update", "Refused at the bound", "Passes at 2 times", "At 3 times", "At 20 times"], rows)
 
 
 def _faults(results: Results, names: Iterable[str]) -> str:
@@ -65,7 +66,7 @@ def _faults(results: Results, names: Iterable[str]) -> str:
         let_in = ", ".join(str(sum(number >= int(first or 1) for number in each)) for each in accepted)
         label = "the 7 honest sites alone" if kind == "without" else f"`{kind}`"
         rows.append([f"`{split}`", label, *_accuracies(results[name]), let_in, _refused(results[name])])
-    return _table(["Split", "Fault", "fedseal", "Undefended", "Let in", "Honest updates refused"], rows)
+    return table(["Split", "Fault", "fedseal", "Undefended", "Let in", "Honest updates refused"], rows)
 
 
 def _accuracies(result: dict[str, Any]) -> list[str]:
@@ -75,10 +76,6 @@ def _accuracies(result: dict[str, Any]) -> list[str]:
 
 def _refused(result: dict[str, Any]) -> str:
     return str(sum(map(len, result["honest_refused_in"].values())))
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
 
 
 def main() -> None:

@@ -35,9 +35,10 @@ from fedseal.node.devnet.anvil import Devnet
 from fedseal.node.site.keystore import Identity
 
 from .generated_index import TRAINERS, write_generated_index
+from .peers.launching import free_port
 
 CONNECTIONS, BURSTS, BURST_SECONDS = 16, 3, 1.5
-STREAMS = 100
+STREAMS, ROUNDS_IN_A_ROW = 100, 4
 ROUTE_SECONDS, FEWEST_REQUESTS = 0.3, 3
 FEDSEAL = Path(sys.executable).with_name("fedseal")
 RESULTS = Path(__file__).with_name("results") / "rest_load.json"
@@ -49,14 +50,12 @@ async def empty(): return {}
 uvicorn.run(app, port=int(sys.argv[1]), log_level="error", access_log=False,
             proxy_headers=False, server_header=False)
 """
-ROUNDS_IN_A_ROW = 4
 
 
 @contextmanager
 def server(*command: str | Path) -> Iterator[tuple[int, psutil.Process]]:
     """Appends a free port to the command, and yields once /v1/status answers on it."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with psutil.Popen([*command, str(port)]) as process:
         try:
             while not answers(port):

@@ -47,7 +47,7 @@ def cpu_seconds(simulation: Simulation) -> Counter:
 
 
 def gas_since(rpc: Rpc, block: int) -> list[int]:
-    numbers = range(block + 1, int(rpc.request("eth_blockNumber"), 16) + 1)
+    numbers = range(block + 1, rpc.head() + 1)
     blocks = rpc.batch([("eth_getBlockReceipts", hex(number)) for number in numbers])
     return [int(receipt["gasUsed"], 16) for receipts in blocks for receipt in receipts]
 
@@ -57,7 +57,7 @@ def measure(simulation: Simulation, records: Records) -> dict:
     number, digest = choose_round(simulation.run, "last")
     predictor = Learner(opened.blueprint).predictor(opened.state(digest))
 
-    block, earlier = int(rpc.request("eth_blockNumber"), 16), cpu_seconds(simulation)
+    block, earlier = rpc.head(), cpu_seconds(simulation)
     start = Reading.take()
     result = explain_federated(simulation.asker(number), predictor, opened.spec.data_schema, records)
     end = Reading.take()
